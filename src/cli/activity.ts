@@ -1,5 +1,5 @@
+import type { Progress } from '../controller/progress.ts';
 import type { ComponentState } from '../plan/record.ts';
-import type { Progress } from '../release/progress.ts';
 import { harmless, type Style } from './terminal.ts';
 
 export interface Line {

@@ -1,7 +1,7 @@
 import { readFile } from 'node:fs/promises';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { stringAt } from '../kube/json.ts';
+import { stringAt } from '../lib/json.ts';
 import { ProblemError } from '../stack/problem.ts';
 import type { KeySource } from '../stack/sops/data-key.ts';
 import type { Decrypt } from '../stack/sops/envelope.ts';

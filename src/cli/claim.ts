@@ -1,9 +1,9 @@
-import { UserError } from '../kube/errors.ts';
-import { claimPods } from '../release/pools/claim.ts';
-import type { PoolSite } from '../release/pools/claims.ts';
-import { listClaims, receiptOf } from '../release/pools/describe.ts';
-import { releaseClaim } from '../release/pools/give-up.ts';
-import { Records } from '../release/records.ts';
+import { claimPods } from '../features/pools/claim.ts';
+import type { PoolClients } from '../features/pools/claims.ts';
+import { listClaims, receiptOf } from '../features/pools/describe.ts';
+import { releaseClaim } from '../features/pools/release.ts';
+import { UserError } from '../lib/errors.ts';
+import { Records } from '../state/records.ts';
 import type { Flags } from './flags.ts';
 import { locateStack } from './online.ts';
 import { interruption } from './signals.ts';
@@ -40,8 +40,8 @@ export async function release(flags: Flags, [id = '']: readonly string[]): Promi
 }
 
 export async function claims(flags: Flags, [pool]: readonly string[]): Promise<number> {
-  const site = await siteOf(flags);
-  const found = (await listClaims(site)).filter((each) => pool === undefined || each.pool === pool);
+  const clients = await siteOf(flags);
+  const found = (await listClaims(clients)).filter((each) => pool === undefined || each.pool === pool);
   const rows = found.map((each) => [
     each.id,
     each.pool,
@@ -49,13 +49,13 @@ export async function claims(flags: Flags, [pool]: readonly string[]): Promise<n
     each.expires?.replace('T', ' ').slice(0, 19) ?? 'never',
     each.pods.join('\n'),
   ]);
-  printResult(flags, { stack: site.stack, claims: found }, () =>
+  printResult(flags, { stack: clients.stack, claims: found }, () =>
     table(['ID', 'POOL', 'URL', 'EXPIRES (UTC)', 'PODS'], rows),
   );
   return 0;
 }
 
-async function siteOf(flags: Flags): Promise<PoolSite> {
+async function siteOf(flags: Flags): Promise<PoolClients> {
   const { cluster, place } = await locateStack(flags);
   return {
     stack: place.stack,

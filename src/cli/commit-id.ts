@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 
 /** A flag's commit id. Ids are matched by prefix, so an empty one, from an unset variable, would match any. */
 export function commitId(flag: string, text: string | undefined): string | undefined {

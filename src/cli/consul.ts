@@ -1,5 +1,5 @@
-import type { ConsulSettings } from '../consul/client.ts';
-import { UserError } from '../kube/errors.ts';
+import type { ConsulSettings } from '../features/consul/client.ts';
+import { UserError } from '../lib/errors.ts';
 import type { Flags } from './flags.ts';
 
 /** There is no default address: whatever listens on Consul's usual port is not meant unless somebody says so. */

@@ -1,12 +1,12 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from '../controller/session.ts';
 import { Daemon } from '../daemon/daemon.ts';
 import { type Listen, routes, serve } from '../daemon/http.ts';
 import { createLogger } from '../daemon/log.ts';
 import { Metrics } from '../daemon/metrics.ts';
 import { notifiers } from '../daemon/notify/setup.ts';
-import { UserError } from '../kube/errors.ts';
-import { connect } from '../release/session.ts';
+import { UserError } from '../lib/errors.ts';
 import { Renderer } from '../render/renderer.ts';
 import { consulSettings } from './consul.ts';
 import type { Flags } from './flags.ts';

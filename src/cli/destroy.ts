@@ -1,7 +1,7 @@
 import { createInterface } from 'node:readline/promises';
-import { UserError } from '../kube/errors.ts';
+import { type Demolition, destroy as destroyStack, planDestroy } from '../controller/destroy.ts';
 import { describeKey } from '../kube/object.ts';
-import { type Demolition, destroy as destroyStack, planDestroy } from '../release/destroy.ts';
+import { UserError } from '../lib/errors.ts';
 import type { Flags } from './flags.ts';
 import { askerOf, asWriter, locateStack } from './online.ts';
 import { count, printResult, tell } from './terminal.ts';

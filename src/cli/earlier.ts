@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { Flags } from './flags.ts';
 import { withSnapshot } from './offline.ts';

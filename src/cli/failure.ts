@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { ProblemError } from '../stack/problem.ts';
 import { harmless } from './terminal.ts';
 

@@ -2,7 +2,7 @@ import { createReadStream } from 'node:fs';
 import { judgeWith } from '../health/judge.ts';
 import { savedObjects } from '../health/saved.ts';
 import { blocks } from '../health/status.ts';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { LIMITS } from '../stack/limits.ts';
 import { type Problem, ProblemError } from '../stack/problem.ts';
 import { parseConfig } from '../stack/repository.ts';
@@ -19,13 +19,13 @@ export async function health(flags: Flags, files: readonly string[]): Promise<nu
   const rows: { kind: string; name: string; health: string; message: string; blocks: boolean }[] = [];
   for (const file of files) {
     for (const object of savedObjects(await readInput(file), nameOf(file))) {
-      const verdict = judge(object);
+      const outcome = judge(object);
       rows.push({
         kind: object.kind,
         name: object.metadata.name,
-        health: verdict.health,
-        message: verdict.message,
-        blocks: blocks(verdict),
+        health: outcome.health,
+        message: outcome.message,
+        blocks: blocks(outcome),
       });
     }
   }

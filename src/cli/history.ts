@@ -1,5 +1,5 @@
 import { shortRevision } from '../plan/transitions.ts';
-import { Records } from '../release/records.ts';
+import { Records } from '../state/records.ts';
 import type { Flags } from './flags.ts';
 import { locateStack } from './online.ts';
 import { printResult, table } from './terminal.ts';

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { shellQuote } from '../render/service/shell.ts';
 import { workTreeTop } from '../source/folder/work-tree.ts';
 import { MANIFEST_FILE } from '../stack/layout.ts';

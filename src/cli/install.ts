@@ -2,8 +2,8 @@ import manifest from '../../package.json' with { type: 'json' };
 import { daemonName, filesName, type Installation } from '../install/installation.ts';
 import { manifestsOf } from '../install/manifests.ts';
 import { parseAccount } from '../kube/account.ts';
-import { UserError } from '../kube/errors.ts';
 import { describeKey, type KubeObject, keyOf } from '../kube/object.ts';
+import { UserError } from '../lib/errors.ts';
 import { looksRemote } from '../source/git/remote.ts';
 import { openSource } from '../source/open.ts';
 import { DNS_LABEL, DNS_LABEL_RULE } from '../stack/schema/scalars.ts';
@@ -94,7 +94,7 @@ async function pinned(flags: Flags): Promise<Flags & { stack: string }> {
 }
 
 async function apply(items: readonly KubeObject[], { namespace, tenure }: Installation, flags: Flags): Promise<void> {
-  const { connect } = await import('../release/session.ts');
+  const { connect } = await import('../controller/session.ts');
   const cluster = connect({ kubeconfig: flags.kubeconfig, context: flags.context });
   if (tenure === 'given') await cluster.ensureNamespace(namespace);
   for (const item of items) await cluster.apply(item);

@@ -1,4 +1,4 @@
-import type { Progress, Report } from '../release/progress.ts';
+import type { Progress, Report } from '../controller/progress.ts';
 import { Activity } from './activity.ts';
 import { progressLine, showProgress } from './progress.ts';
 import { isScreen, paint } from './terminal.ts';

@@ -1,7 +1,7 @@
 #!/usr/bin/env node
 import { setFlagsFromString } from 'node:v8';
 import { CommanderError } from 'commander';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { describeFailure } from './failure.ts';
 import { createProgram } from './program.ts';
 

@@ -1,14 +1,14 @@
 import type { Cluster } from '../cluster/cluster.ts';
-import type { ConsulSettings } from '../consul/client.ts';
-import type { UserError } from '../kube/errors.ts';
-import { type Asker, leaseOrDaemon } from '../release/ask.ts';
-import { Deployer } from '../release/deployer.ts';
-import type { Orders } from '../release/engine.ts';
-import type { Report } from '../release/progress.ts';
-import type { StackPlace } from '../release/records.ts';
-import { checkCluster, connect, findStack, leaseOf, Session } from '../release/session.ts';
+import type { SyncOptions } from '../controller/engine.ts';
+import type { Report } from '../controller/progress.ts';
+import { checkCluster, connect, findStack, leaseOf, Session } from '../controller/session.ts';
+import { Deployer } from '../controller/stack-controller.ts';
+import type { ConsulSettings } from '../features/consul/client.ts';
+import type { UserError } from '../lib/errors.ts';
+import { type Asker, leaseOrDaemon } from '../requests/client.ts';
 import type { Snapshot, Source } from '../source/snapshot.ts';
 import { readSettings } from '../stack/settings.ts';
+import type { StackRef } from '../state/records.ts';
 import { consulSettings } from './consul.ts';
 import type { Flags } from './flags.ts';
 import { rendererOptions, withSnapshot } from './offline.ts';
@@ -17,14 +17,23 @@ import { interruption } from './signals.ts';
 
 export interface Located {
   readonly cluster: Cluster;
-  readonly place: StackPlace;
+  readonly place: StackRef;
 }
 
 export interface Writer extends Asker {
   readonly consul: ConsulSettings;
 }
 
-export function ordersOf({ only, retry, force, skipStep, allowPrune, wait, timeout, ignoreWindow }: Flags): Orders {
+export function syncOptionsOf({
+  only,
+  retry,
+  force,
+  skipStep,
+  allowPrune,
+  wait,
+  timeout,
+  ignoreWindow,
+}: Flags): SyncOptions {
   const retries = retry || skipStep !== undefined;
   return {
     only,

@@ -1,5 +1,5 @@
 import { InvalidArgumentError, Option } from 'commander';
-import { parseDuration } from '../kube/duration.ts';
+import { parseDuration } from '../lib/duration.ts';
 
 export const STATE_NAMESPACE = 'trueup-system';
 

@@ -1,9 +1,9 @@
 import { randomUUID } from 'node:crypto';
 import { mkdirSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { Session } from '../controller/session.ts';
 import { type KubeObject, keyRef, type ObjectKey } from '../kube/object.ts';
-import { Session } from '../release/session.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { UNSEEN_SERVICE } from '../render/outputs.ts';
 import { Renderer, sortedProblems } from '../render/renderer.ts';
 import { ProblemError } from '../stack/problem.ts';

@@ -1,15 +1,15 @@
-import { UserError } from '../kube/errors.ts';
+import { preview } from '../controller/preview/cluster.ts';
+import { Session } from '../controller/session.ts';
+import { checkSyncOptions } from '../controller/sync-options.ts';
+import { UserError } from '../lib/errors.ts';
 import type { Preview } from '../plan/preview/model.ts';
 import { hasChanges, summaryOf } from '../plan/preview/summary.ts';
-import { checkOrders } from '../release/orders.ts';
-import { preview } from '../release/preview.ts';
-import { Session } from '../release/session.ts';
 import { Renderer } from '../render/renderer.ts';
 import { ProblemError } from '../stack/problem.ts';
 import { consulSettings } from './consul.ts';
 import type { Flags } from './flags.ts';
 import { rendererOptions } from './offline.ts';
-import { ordersOf, withStack } from './online.ts';
+import { syncOptionsOf, withStack } from './online.ts';
 import { previewFrom } from './plan/from.ts';
 import { asMarkdown, failureAsMarkdown } from './plan/markdown.ts';
 import { asText } from './plan/text.ts';
@@ -40,7 +40,7 @@ function previewCluster(flags: Flags): Promise<Preview> {
   return withStack(flags, async ({ cluster, place }, snapshot) => {
     const session = await Session.open(cluster, place, 'read', consulSettings(flags));
     const stack = await session.render(new Renderer(rendererOptions(flags)), snapshot);
-    checkOrders(stack, ordersOf(flags), [...session.records.components.keys()]);
-    return preview(session, stack, snapshot.revision, ordersOf(flags));
+    checkSyncOptions(stack, syncOptionsOf(flags), [...session.records.components.keys()]);
+    return preview(session, stack, snapshot.revision, syncOptionsOf(flags));
   });
 }

@@ -1,5 +1,5 @@
 import type { Command } from 'commander';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { COMMANDS, type CommandSpec } from './commands.ts';
 import { formatsOf, grammarOf } from './grammar.ts';
 import { resolveFlags } from './settings.ts';

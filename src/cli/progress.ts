@@ -1,6 +1,6 @@
+import { describeProgress, type Progress } from '../controller/progress.ts';
 import { shortRevision } from '../plan/transitions.ts';
-import { describeProgress, type Progress } from '../release/progress.ts';
-import type { Status } from '../release/status.ts';
+import type { StackStatus } from '../state/status.ts';
 import type { Flags } from './flags.ts';
 import { count, harmless, paint, printResult, type Style, tell } from './terminal.ts';
 
@@ -32,7 +32,7 @@ export function showProgress(progress: Progress): void {
 }
 
 /** The end of a sync or resync. Returns the exit code. */
-export function showOutcome(flags: Flags, ok: boolean, status: Status): number {
+export function showOutcome(flags: Flags, ok: boolean, status: StackStatus): number {
   const chosen = status.components.filter(({ name }) => flags.only?.includes(name) ?? true);
   const states = [...new Set(chosen.map(({ state }) => state))].map(
     (state) => `${count(chosen.filter((each) => each.state === state).length, 'component')} ${state}`,

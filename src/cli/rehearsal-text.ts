@@ -55,7 +55,7 @@ export function describeRehearsal(rehearsal: Rehearsal): string {
     section('Warnings', rehearsal.warnings, 'yellow'),
     section('Notes', rehearsal.notes),
     section('Not healthy', ills(rehearsal), 'red'),
-    paint(rehearsal.ok ? 'green' : 'red', harmless(verdict(rehearsal))),
+    paint(rehearsal.ok ? 'green' : 'red', harmless(outcome(rehearsal))),
   ]
     .filter(Boolean)
     .join('\n\n');
@@ -87,7 +87,7 @@ function ills({ components, problems }: Pick<Account, 'components' | 'problems'>
   return [...problems, ...ill.map(({ name, state, message }) => `${name} is ${state}: ${message}`)];
 }
 
-function verdict({ fail, healthy, steps, services, jobs, deleted, held, rejected, unschedulable }: Rehearsal): string {
+function outcome({ fail, healthy, steps, services, jobs, deleted, held, rejected, unschedulable }: Rehearsal): string {
   const totals = [
     `${count(services.filter(({ fate }) => fate === 'restarted').length, 'service')} restarted`,
     count(jobs.length, 'job'),

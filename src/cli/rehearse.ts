@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
-import { messageOf, UserError } from '../kube/errors.ts';
-import { at, listAt } from '../kube/json.ts';
 import { groupKind } from '../kube/object.ts';
 import { isClusterScoped } from '../kube/scope.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
+import { at, listAt } from '../lib/json.ts';
 import type { Given } from '../rehearsal/furnish.ts';
 import { rehearseRelease } from '../rehearsal/rehearse.ts';
 import type { Revision } from '../rehearsal/revision.ts';

@@ -1,7 +1,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../kube/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { tierOf } from '../plan/phases.ts';
 import { maskSecrets } from '../render/mask.ts';
 import { dumpYaml } from '../stack/yaml.ts';

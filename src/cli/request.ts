@@ -1,7 +1,7 @@
-import { UserError } from '../kube/errors.ts';
-import { askDaemon } from '../release/ask.ts';
-import { type Answer, type Command, carryOut } from '../release/commands.ts';
-import type { Scale } from '../release/override.ts';
+import type { Scale } from '../features/scaling/scale.ts';
+import { UserError } from '../lib/errors.ts';
+import { askDaemon } from '../requests/client.ts';
+import { type Answer, type Command, carryOut } from '../requests/handlers.ts';
 import { commitId } from './commit-id.ts';
 import type { Action, Flags } from './flags.ts';
 import { askerOf, asWriter, locateStack } from './online.ts';

@@ -1,5 +1,5 @@
 import { validate } from 'node-cron';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import type { Flags } from './flags.ts';
 
 /** Undefined when it is off. */

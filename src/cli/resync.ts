@@ -1,9 +1,9 @@
-import { UserError } from '../kube/errors.ts';
-import { askDaemon } from '../release/ask.ts';
-import { NoStack } from '../release/session.ts';
+import { NoStack } from '../controller/session.ts';
+import { UserError } from '../lib/errors.ts';
+import { askDaemon } from '../requests/client.ts';
 import type { Flags } from './flags.ts';
 import { withDisplay } from './live.ts';
-import { askerOf, locateStack, ordersOf } from './online.ts';
+import { askerOf, locateStack, syncOptionsOf } from './online.ts';
 import { showOutcome } from './progress.ts';
 import { harmless } from './terminal.ts';
 
@@ -12,7 +12,7 @@ export async function resync(flags: Flags): Promise<number> {
     throw error instanceof NoStack ? new UserError(`No daemon is running. ${error.message}`) : error;
   });
   const answer = await withDisplay(({ report }) =>
-    askDaemon(askerOf(located, flags, report), { do: 'resync', orders: ordersOf(flags) }),
+    askDaemon(askerOf(located, flags, report), { do: 'resync', orders: syncOptionsOf(flags) }),
   );
   if (!answer)
     throw new UserError(

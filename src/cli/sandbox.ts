@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { KUBECONFIG_MARK } from '../sandbox/access.ts';
 import { type Sandbox, startSandbox } from '../sandbox/sandbox.ts';
 

@@ -1,6 +1,6 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { SCHEMA_FOLDER, type SchemaKind, schemaFiles, schemaLine } from '../stack/schema/json-schema.ts';
 import type { Flags } from './flags.ts';
 import { harmless, printResult, table } from './terminal.ts';

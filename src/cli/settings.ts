@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import type { Command, Option } from 'commander';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import { formatPlace } from '../stack/problem.ts';
 import type { Flags } from './flags.ts';

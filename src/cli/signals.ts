@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 
 /** Fires on the first Ctrl-C or SIGTERM, so that work can end cleanly. A second one ends the process. */
 export function interruption(): AbortSignal {

@@ -1,6 +1,6 @@
 import { shortRevision } from '../plan/transitions.ts';
-import { Records } from '../release/records.ts';
-import { type ScalingStatus, statusOf } from '../release/status.ts';
+import { Records } from '../state/records.ts';
+import { type ScalingStatus, statusOf } from '../state/status.ts';
 import type { Flags } from './flags.ts';
 import { locateStack } from './online.ts';
 import { harmless, printResult, table } from './terminal.ts';

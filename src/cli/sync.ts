@@ -1,9 +1,9 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { Renderer } from '../render/renderer.ts';
 import type { Flags } from './flags.ts';
 import { type Display, withDisplay } from './live.ts';
 import { originOf, rendererOptions } from './offline.ts';
-import { askerOf, asWriter, ordersOf, withStack } from './online.ts';
+import { askerOf, asWriter, syncOptionsOf, withStack } from './online.ts';
 import { showOutcome } from './progress.ts';
 
 export function sync(flags: Flags): Promise<number> {
@@ -11,7 +11,7 @@ export function sync(flags: Flags): Promise<number> {
 }
 
 function syncOnce(flags: Flags, display: Display): Promise<number> {
-  const orders = ordersOf(flags);
+  const orders = syncOptionsOf(flags);
   return withStack(flags, (located, snapshot, source) =>
     asWriter(
       askerOf(located, flags, display.report),

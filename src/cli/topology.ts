@@ -22,6 +22,9 @@ export async function topology(flags: Flags): Promise<number> {
 }
 
 async function liveNodes(flags: Flags): Promise<readonly NodeInfo[]> {
-  const [{ connect }, { Nodes }] = await Promise.all([import('../release/session.ts'), import('../cluster/nodes.ts')]);
+  const [{ connect }, { Nodes }] = await Promise.all([
+    import('../controller/session.ts'),
+    import('../cluster/nodes.ts'),
+  ]);
   return new Nodes(connect(flags).client, new AbortController().signal).list();
 }

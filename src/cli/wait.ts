@@ -1,12 +1,13 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isOutage } from '../cluster/errors.ts';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { connect, findStack, NoStack } from '../controller/session.ts';
+import { pauses } from '../lib/backoff.ts';
+import { formatDuration } from '../lib/duration.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { shortRevision } from '../plan/transitions.ts';
-import { lookAtUnwatched, type Verdict, verdictOn } from '../release/await-revision.ts';
-import { Records } from '../release/records.ts';
-import { connect, findStack, NoStack } from '../release/session.ts';
-import { statusOf } from '../release/status.ts';
-import { formatDuration, pauses } from '../release/steps/context.ts';
+import { Records } from '../state/records.ts';
+import { lookAtUnwatched, outcomeOf, type RevisionOutcome } from '../state/revision-outcome.ts';
+import { statusOf } from '../state/status.ts';
 import { commitId } from './commit-id.ts';
 import type { Flags } from './flags.ts';
 import { harmless, printResult, tell } from './terminal.ts';
@@ -24,22 +25,22 @@ export async function wait(flags: Flags): Promise<number> {
     ;
     await sleep(Math.min(pause.next().value, Math.max(deadline - performance.now(), 0)))
   ) {
-    let verdict: Verdict;
+    let outcome: RevisionOutcome;
     try {
       const records = await Records.load(cluster, await findStack(cluster, flags.stateNamespace, flags.stack));
       await lookAtUnwatched(cluster, records);
-      verdict = verdictOn(records, revision);
+      outcome = outcomeOf(records, revision);
       const status = statusOf(records);
-      if (verdict.is === 'healthy')
+      if (outcome.is === 'healthy')
         printResult(flags, status, () => `${status.stack} is healthy at ${shortRevision(revision ?? status.revision)}`);
     } catch (error) {
       // A pipeline may get here before the daemon's first sync.
       if (!(error instanceof NoStack || isOutage(error))) throw error;
-      verdict = { is: 'pending', why: messageOf(error) };
+      outcome = { is: 'pending', why: messageOf(error) };
     }
-    if (verdict.is === 'healthy') return 0;
-    const why = harmless(verdict.why);
-    if (verdict.is === 'failed') throw new UserError(why);
+    if (outcome.is === 'healthy') return 0;
+    const why = harmless(outcome.why);
+    if (outcome.is === 'failed') throw new UserError(why);
     if (performance.now() >= deadline) throw new UserError(`Not healthy after ${formatDuration(timeout)}: ${why}`);
     if (why !== said) tell(harmless(why));
     said = why;

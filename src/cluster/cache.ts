@@ -1,6 +1,5 @@
 import { EventEmitter, setMaxListeners } from 'node:events';
 import { judgeWith } from '../health/judge.ts';
-import { canonical } from '../kube/json.ts';
 import { LABEL } from '../kube/names.ts';
 import {
   groupKind,
@@ -13,6 +12,7 @@ import {
   type ObjectRef,
   refKey,
 } from '../kube/object.ts';
+import { canonical } from '../lib/json.ts';
 import { type Live, summarise } from '../plan/live.ts';
 import type { HealthRule } from '../stack/schema/health.ts';
 import { type Cluster, collectionPath } from './cluster.ts';

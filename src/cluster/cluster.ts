@@ -1,6 +1,6 @@
-import { UserError } from '../kube/errors.ts';
 import { FIELD_MANAGER } from '../kube/names.ts';
 import { type KindRef, type KubeObject, type ObjectRef, refOf } from '../kube/object.ts';
+import { UserError } from '../lib/errors.ts';
 import { type ApiRequest, type Client, MERGE_PATCH } from './client.ts';
 import { basePath, Discovery, type Resource } from './discovery.ts';
 import { hasStatus, unless } from './errors.ts';
@@ -32,21 +32,25 @@ export class Cluster {
   /** With trueup's own identity, and no guard: for records, Events and nodes, never for what a commit describes. */
   readonly own: Cluster;
   /** The user that a stack's objects are read and written as, if not trueup itself. */
-  private readonly deputy: string | undefined;
+  private readonly impersonatedUser: string | undefined;
   private guard: (ref: ObjectRef) => void = () => {};
 
-  constructor(client: Client, deputy?: string, own?: Cluster) {
+  constructor(client: Client, impersonatedUser?: string, own?: Cluster) {
     this.client = client;
-    this.deputy = deputy;
+    this.impersonatedUser = impersonatedUser;
     this.own = own ?? this;
     this.discovery = own?.discovery ?? new Discovery(client);
   }
 
   /** The cluster as a stack's objects meet it: as the impersonated account, and kept away from trueup's state. */
   forStack(stateNamespace: string): Cluster {
-    const { own, deputy } = this;
-    const view = new Cluster(deputy ? own.client.impersonating(deputy) : own.client, deputy, own);
-    view.guard = (ref) => assertOffState(ref, stateNamespace, deputy !== undefined);
+    const { own, impersonatedUser } = this;
+    const view = new Cluster(
+      impersonatedUser ? own.client.impersonating(impersonatedUser) : own.client,
+      impersonatedUser,
+      own,
+    );
+    view.guard = (ref) => assertOffState(ref, stateNamespace, impersonatedUser !== undefined);
     return view;
   }
 

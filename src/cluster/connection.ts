@@ -5,9 +5,9 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join, resolve } from 'node:path';
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
 import { load } from 'js-yaml';
-import { messageOf, UserError } from '../kube/errors.ts';
-import { hostPort } from '../kube/host.ts';
-import { listAt, stringAt } from '../kube/json.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
+import { hostPort } from '../lib/host.ts';
+import { listAt, stringAt } from '../lib/json.ts';
 
 export interface ConnectionOptions {
   readonly kubeconfig?: string | undefined;

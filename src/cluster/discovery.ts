@@ -1,5 +1,5 @@
-import { listAt, stringAt } from '../kube/json.ts';
 import { groupKind, groupOf, type KindRef } from '../kube/object.ts';
+import { listAt, stringAt } from '../lib/json.ts';
 import type { Client } from './client.ts';
 import { ApiError, unless } from './errors.ts';
 

@@ -1,5 +1,5 @@
-import { UserError } from '../kube/errors.ts';
-import { stringAt } from '../kube/json.ts';
+import { UserError } from '../lib/errors.ts';
+import { stringAt } from '../lib/json.ts';
 import { wholeLines } from './excerpt.ts';
 
 const LONGEST_EXCERPT = 200;

@@ -1,6 +1,6 @@
-import { messageOf } from '../kube/errors.ts';
-import { listAt, stringAt } from '../kube/json.ts';
 import type { Metadata } from '../kube/object.ts';
+import { messageOf } from '../lib/errors.ts';
+import { listAt, stringAt } from '../lib/json.ts';
 import type { Client } from './client.ts';
 import { ApiError } from './errors.ts';
 import { wholeLines } from './excerpt.ts';

@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { hostname } from 'node:os';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import type { Client } from './client.ts';
 import { hasStatus, unless } from './errors.ts';
 

@@ -1,6 +1,6 @@
-import { canonical, listAt, stringAt } from '../kube/json.ts';
 import type { NodeInfo } from '../kube/node.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { canonical, listAt, stringAt } from '../lib/json.ts';
 import type { Client } from './client.ts';
 import { watchCollection } from './watch.ts';
 

@@ -1,7 +1,7 @@
-import type { Hasher } from '../kube/hash.ts';
-import { recordAt } from '../kube/json.ts';
 import { ANNOTATION, LABEL } from '../kube/names.ts';
 import { type KubeObject, keyRef, type ObjectKey, refKey } from '../kube/object.ts';
+import type { Hasher } from '../lib/hash.ts';
+import { recordAt } from '../lib/json.ts';
 import { contentOf } from '../render/versions.ts';
 import type { Cluster } from './cluster.ts';
 import { hasStatus } from './errors.ts';

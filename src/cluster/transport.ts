@@ -1,6 +1,6 @@
 import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http';
 import https from 'node:https';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import type { Connection, Credentials } from './connection.ts';
 import { ApiError } from './errors.ts';
 

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { numberAt, stringAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { numberAt, stringAt } from '../lib/json.ts';
 import { type Client, Throttled } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
 

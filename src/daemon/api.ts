@@ -1,12 +1,12 @@
 import { type Context, Hono } from 'hono';
 import { ApiError, isOutage } from '../cluster/errors.ts';
-import { messageOf, UserError } from '../kube/errors.ts';
-import { BadOrders } from '../release/orders.ts';
+import { BadRequest } from '../controller/sync-options.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { dashboardRoutes } from './dashboard/routes.ts';
 import { isSecret, refuse } from './guards.ts';
 import { textOf } from './json-body.ts';
 import { poolRoutes } from './pool-routes.ts';
-import { ordersIn } from './resync-body.ts';
+import { syncOptionsIn } from './resync-body.ts';
 import { assertStarted, NotReady, type Served } from './served.ts';
 import { wakeRoutes } from './wake-routes.ts';
 
@@ -33,7 +33,7 @@ export function apiRoutes(daemon: Served, token: string | undefined): Hono {
       context.header('retry-after', '2');
       return refuse(context, 503, messageOf(error));
     }
-    if (error instanceof BadOrders) return refuse(context, 400, error.message);
+    if (error instanceof BadRequest) return refuse(context, 400, error.message);
     return refuse(context, error instanceof UserError && !(error instanceof ApiError) ? 422 : 500, messageOf(error));
   });
   return app;
@@ -42,11 +42,11 @@ export function apiRoutes(daemon: Served, token: string | undefined): Hono {
 async function resync(context: Context, daemon: Served): Promise<Response> {
   const { wait = 'true', ...others } = context.req.query();
   if (!['true', 'false'].includes(wait) || Object.keys(others).length > 0) {
-    throw new BadOrders('The query takes only wait=true or wait=false. Flags go in a JSON body.');
+    throw new BadRequest('The query takes only wait=true or wait=false. Flags go in a JSON body.');
   }
   const body = await textOf(context, BODY_BYTES);
   if (typeof body !== 'string') return body;
-  const orders = ordersIn(body);
+  const orders = syncOptionsIn(body);
   assertStarted(daemon);
   const answering = daemon.request({ do: 'resync', orders });
   if (wait === 'false') {

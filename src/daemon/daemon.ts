@@ -4,16 +4,16 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { ApiError, isOutage } from '../cluster/errors.ts';
 import type { Lease } from '../cluster/lease.ts';
 import { LeaseLost } from '../cluster/lease.ts';
-import { messageOf, UserError } from '../kube/errors.ts';
-import { type Asker, askDaemon } from '../release/ask.ts';
-import type { PoolSite } from '../release/pools/claims.ts';
-import { listStacks, Records, type StackPlace } from '../release/records.ts';
-import type { Reply, Request } from '../release/requests.ts';
-import { checkCluster, leaseOf, takeLease } from '../release/session.ts';
-import { type Status, statusOf } from '../release/status.ts';
+import { checkCluster, leaseOf, takeLease } from '../controller/session.ts';
+import type { PoolClients } from '../features/pools/claims.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
+import { type Asker, askDaemon } from '../requests/client.ts';
+import type { Reply, Request } from '../requests/schema.ts';
 import type { StackSettings } from '../stack/model.ts';
 import { ProblemError } from '../stack/problem.ts';
 import { readSettings, type StackOptions } from '../stack/settings.ts';
+import { listStacks, Records, type StackRef } from '../state/records.ts';
+import { type StackStatus, statusOf } from '../state/status.ts';
 import { Leader, type LeaderSettings } from './leader.ts';
 import { NotReady, type Served } from './served.ts';
 
@@ -44,7 +44,7 @@ export class Daemon implements Served {
   /** Resolves when the signal has ended it. It rejects only for what no commit and no retry can mend. */
   async run(signal: AbortSignal): Promise<void> {
     const { cluster, leaseMs, intervalMs } = this.settings;
-    let place: StackPlace | undefined;
+    let place: StackRef | undefined;
     let lease: Lease | undefined;
     while (!signal.aborted) {
       let pauseMs = Math.min(leaseMs / 5, RETRY_MS);
@@ -78,11 +78,11 @@ export class Daemon implements Served {
     else this.passing = 'again';
   }
 
-  async status(): Promise<Status> {
+  async status(): Promise<StackStatus> {
     return statusOf(await this.records());
   }
 
-  async pools(): Promise<PoolSite> {
+  async pools(): Promise<PoolClients> {
     const records = await this.records();
     return { stack: records.place.stack, cluster: this.settings.unfenced.forStack(records.place.namespace), records };
   }
@@ -112,7 +112,7 @@ export class Daemon implements Served {
   }
 
   /** The stack's name comes from git. When git cannot say, the cluster knows which stack came from this source. */
-  private async identify(signal: AbortSignal): Promise<StackPlace | undefined> {
+  private async identify(signal: AbortSignal): Promise<StackRef | undefined> {
     const { cluster, source, origin, stack, stateNamespace: namespace } = this.settings;
     let settings: StackSettings;
     try {
@@ -131,7 +131,7 @@ export class Daemon implements Served {
     return { stack: settings.name, namespace };
   }
 
-  private async contend(place: StackPlace, lease: Lease, signal: AbortSignal): Promise<void> {
+  private async contend(place: StackRef, lease: Lease, signal: AbortSignal): Promise<void> {
     const { cluster, log } = this.settings;
     const holder = await takeLease(cluster, place, lease);
     if (holder) {

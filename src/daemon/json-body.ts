@@ -1,6 +1,6 @@
 import type { Context } from 'hono';
 import type { z } from 'zod';
-import { BadOrders } from '../release/orders.ts';
+import { BadRequest } from '../controller/sync-options.ts';
 import { readBody, refuseBody } from './guards.ts';
 
 /** A request's body, or the response that refuses it. */
@@ -17,13 +17,13 @@ export function fieldsIn<Schema extends z.ZodObject>(body: string, schema: Schem
   const faults = parsed.error.issues
     .slice(0, 10)
     .map(({ path, message }) => `${path.join('.') || 'The body'}: ${message}.`);
-  throw new BadOrders(`${faults.join(' ')} The keys are ${Object.keys(schema.shape).join(', ')}.`);
+  throw new BadRequest(`${faults.join(' ')} The keys are ${Object.keys(schema.shape).join(', ')}.`);
 }
 
 function parseJson(body: string): unknown {
   try {
     return JSON.parse(body);
   } catch {
-    throw new BadOrders('The body is not JSON. Send an object such as {"timeout": "5m"}, or nothing.');
+    throw new BadRequest('The body is not JSON. Send an object such as {"timeout": "5m"}, or nothing.');
   }
 }

@@ -1,20 +1,20 @@
 import type { Logger } from 'pino';
 import type { Cluster } from '../cluster/cluster.ts';
 import { ApiError, isOutage } from '../cluster/errors.ts';
-import type { ConsulSettings } from '../consul/client.ts';
-import { messageOf, UserError } from '../kube/errors.ts';
-import { carryOut } from '../release/commands.ts';
-import { Deployer } from '../release/deployer.ts';
-import type { Orders } from '../release/engine.ts';
-import { BadOrders, OutsideWindow } from '../release/orders.ts';
-import type { Progress } from '../release/progress.ts';
-import type { StackPlace, StackRecord } from '../release/records.ts';
-import type { Reply, Request } from '../release/requests.ts';
-import { Session } from '../release/session.ts';
+import type { SyncOptions } from '../controller/engine.ts';
+import type { Progress } from '../controller/progress.ts';
+import { Session } from '../controller/session.ts';
+import { Deployer } from '../controller/stack-controller.ts';
+import { BadRequest, OutsideWindow } from '../controller/sync-options.ts';
+import type { ConsulSettings } from '../features/consul/client.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import type { Renderer } from '../render/renderer.ts';
+import { carryOut } from '../requests/handlers.ts';
+import type { Reply, Request } from '../requests/schema.ts';
+import { Answering } from '../requests/server.ts';
 import { RefusedCommit } from '../source/signatures/signed.ts';
 import type { Snapshot, Source } from '../source/snapshot.ts';
-import { Answering } from './answering.ts';
+import type { StackRecord, StackRef } from '../state/records.ts';
 import { Journal } from './dashboard/journal.ts';
 import type { Question } from './dashboard/questions.ts';
 import { logProgress } from './log.ts';
@@ -23,7 +23,7 @@ import { onSchedule } from './schedule.ts';
 export interface LeaderSettings {
   readonly cluster: Cluster;
   readonly consul: ConsulSettings;
-  readonly place: StackPlace;
+  readonly place: StackRef;
   readonly source: Source;
   /** How the stack's record names the source. */
   readonly origin: string;
@@ -145,7 +145,7 @@ export class Leader {
       return answer;
     }
     const { allowPrune, retry, force, skipStep, only, timeoutMs, ignoreWindow } = request.orders;
-    const orders: Orders = {
+    const orders: SyncOptions = {
       allowPrune: allowPrune && 'shown',
       retry,
       force,
@@ -173,7 +173,7 @@ export class Leader {
       await this.sync(undefined);
       checkApproval(engine, keys);
       // What a resync under way was told, such as a step to skip, still holds.
-      const orders = { ...engine.world.overrides, allowPrune: keys, everything: false, again: true };
+      const orders = { ...engine.input.overrides, allowPrune: keys, everything: false, again: true };
       if (this.good) await this.deploy(this.good, orders);
       return approvalAnswer(engine, keys);
     });
@@ -194,7 +194,7 @@ export class Leader {
       if (!this.stale || !this.good) return;
       // An approval covers what was held when it was given, and more may be held by now.
       const orders = {
-        ...this.deployer.engine.world.overrides,
+        ...this.deployer.engine.input.overrides,
         allowPrune: undefined,
         everything: false,
         ignoreWindow: true,
@@ -211,7 +211,7 @@ export class Leader {
   }
 
   /** Without orders, a commit that is deployed already costs nothing. */
-  private async sync(orders: Orders | undefined): Promise<void> {
+  private async sync(orders: SyncOptions | undefined): Promise<void> {
     const { records } = this.deployer.session;
     let snapshot: Snapshot | undefined;
     try {
@@ -223,7 +223,7 @@ export class Leader {
       if (!orders && everything) this.partial = false;
       this.complaint = '';
     } catch (error) {
-      if (this.signal.aborted || (orders && error instanceof BadOrders)) throw error;
+      if (this.signal.aborted || (orders && error instanceof BadRequest)) throw error;
       const message = this.clean(error);
       const revision = error instanceof RefusedCommit ? error.revision : snapshot?.revision;
       const waits = error instanceof OutsideWindow;
@@ -238,7 +238,7 @@ export class Leader {
     }
   }
 
-  private async deploy(snapshot: Snapshot, orders: Orders): Promise<void> {
+  private async deploy(snapshot: Snapshot, orders: SyncOptions): Promise<void> {
     this.signal.throwIfAborted();
     const { stale } = this;
     this.stale = false;

@@ -1,5 +1,5 @@
 import { type DestinationStream, destination, type Logger, pino } from 'pino';
-import { describeProgress, type Progress } from '../release/progress.ts';
+import { describeProgress, type Progress } from '../controller/progress.ts';
 
 export interface LogSettings {
   readonly level: string;

@@ -1,9 +1,9 @@
 import { Counter, collectDefaultMetrics, Gauge, Histogram, Registry } from 'prom-client';
+import type { Progress } from '../controller/progress.ts';
 import type { ComponentState } from '../plan/record.ts';
-import type { Progress } from '../release/progress.ts';
-import { statusOf } from '../release/status.ts';
 import { RefusedCommit } from '../source/signatures/signed.ts';
 import type { Source } from '../source/snapshot.ts';
+import { statusOf } from '../state/status.ts';
 import { repairsDrift, type Watched } from './notify/watched.ts';
 
 const STATES: readonly ComponentState[] = [

@@ -1,13 +1,13 @@
 import { type Context, Hono } from 'hono';
 import { z } from 'zod';
-import { parseDuration } from '../kube/duration.ts';
-import { BadOrders } from '../release/orders.ts';
-import { claimPods } from '../release/pools/claim.ts';
-import { NoSuch } from '../release/pools/claims.ts';
-import { listClaims, receiptOf } from '../release/pools/describe.ts';
-import { releaseClaim } from '../release/pools/give-up.ts';
-import { OnClaimFailed } from '../release/pools/on-claim.ts';
-import { PoolEmpty } from '../release/pools/pool.ts';
+import { BadRequest } from '../controller/sync-options.ts';
+import { claimPods } from '../features/pools/claim.ts';
+import { NoSuch } from '../features/pools/claims.ts';
+import { listClaims, receiptOf } from '../features/pools/describe.ts';
+import { OnClaimFailed } from '../features/pools/on-claim.ts';
+import { PoolEmpty } from '../features/pools/pool.ts';
+import { releaseClaim } from '../features/pools/release.ts';
+import { parseDuration } from '../lib/duration.ts';
 import { refuse } from './guards.ts';
 import { fieldsIn, textOf } from './json-body.ts';
 import type { Served } from './served.ts';
@@ -36,8 +36,8 @@ export function poolRoutes(daemon: Served): Hono {
   );
   app.get('/claims', (context) =>
     answer(context, async () => {
-      const site = await daemon.pools();
-      return context.json({ stack: site.stack, claims: await listClaims(site) });
+      const clients = await daemon.pools();
+      return context.json({ stack: clients.stack, claims: await listClaims(clients) });
     }),
   );
   app.on('DELETE', ['/claims/:id', '/claims/:id/pods/:pod'], (context) =>
@@ -51,7 +51,7 @@ export function poolRoutes(daemon: Served): Hono {
 
 async function answer(context: Context, respond: () => Promise<Response>): Promise<Response> {
   // To ignore `?pod=NAME` would release the whole claim.
-  if (Object.keys(context.req.query()).length > 0) throw new BadOrders('This route takes no query parameter.');
+  if (Object.keys(context.req.query()).length > 0) throw new BadRequest('This route takes no query parameter.');
   try {
     return await respond();
   } catch (error) {

@@ -1,6 +1,6 @@
 import { z } from 'zod';
-import { parseDuration } from '../kube/duration.ts';
-import type { Orders } from '../release/engine.ts';
+import type { SyncOptions } from '../controller/engine.ts';
+import { parseDuration } from '../lib/duration.ts';
 import { fieldsIn } from './json-body.ts';
 
 const LONGEST_MS = 24 * 24 * 60 * 60 * 1000;
@@ -23,7 +23,7 @@ const FLAGS = z
   .partial();
 
 /** The flags of `trueup resync`, as a JSON object. An empty body has none. */
-export function ordersIn(body: string): Orders {
+export function syncOptionsIn(body: string): SyncOptions {
   const { timeout, allowPrune, retry, ...rest } = fieldsIn(body, FLAGS);
   return {
     ...rest,

@@ -1,6 +1,6 @@
 import { schedule } from 'node-cron';
 import type { Logger } from 'pino';
-import { messageOf } from '../kube/errors.ts';
+import { messageOf } from '../lib/errors.ts';
 
 /** Does some work by a cron schedule until the signal fires. A time that comes while it is at work is dropped. */
 export function onSchedule(expression: string, work: () => Promise<void>, log: Logger, signal: AbortSignal): void {

@@ -1,8 +1,8 @@
-import { UserError } from '../kube/errors.ts';
-import type { PoolSite } from '../release/pools/claims.ts';
-import type { Records } from '../release/records.ts';
-import type { Reply, Request } from '../release/requests.ts';
-import type { Status } from '../release/status.ts';
+import type { PoolClients } from '../features/pools/claims.ts';
+import { UserError } from '../lib/errors.ts';
+import type { Reply, Request } from '../requests/schema.ts';
+import type { Records } from '../state/records.ts';
+import type { StackStatus } from '../state/status.ts';
 import type { Leader } from './leader.ts';
 
 /** The daemon cannot do that yet, and may in a moment. */
@@ -15,9 +15,9 @@ export interface Served {
   readonly leader?: Pick<Leader, 'show'> | undefined;
   /** Has git fetched now. A burst of calls is merged. */
   wake(): void;
-  status(): Promise<Status>;
+  status(): Promise<StackStatus>;
   records(): Promise<Records>;
-  pools(): Promise<PoolSite>;
+  pools(): Promise<PoolClients>;
   /** Resolves when the request has been carried out. */
   request(request: Request): Promise<NonNullable<Reply['answer']>>;
 }

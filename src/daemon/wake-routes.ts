@@ -1,7 +1,7 @@
 import { Hono } from 'hono';
-import { parseDuration } from '../kube/duration.ts';
-import type { Answer } from '../release/commands.ts';
-import { BadOrders } from '../release/orders.ts';
+import { BadRequest } from '../controller/sync-options.ts';
+import { parseDuration } from '../lib/duration.ts';
+import type { Answer } from '../requests/handlers.ts';
 import { refuse } from './guards.ts';
 import { assertStarted, NotReady, type Served } from './served.ts';
 
@@ -13,7 +13,7 @@ export function wakeRoutes(daemon: Served): Hono {
   const asked = new Map<string, Promise<Answer>>();
   return new Hono().post('/:service', async (context) => {
     const service = context.req.param('service');
-    if (service.length > LONGEST_NAME) throw new BadOrders(`A name has at most ${LONGEST_NAME} characters.`);
+    if (service.length > LONGEST_NAME) throw new BadRequest(`A name has at most ${LONGEST_NAME} characters.`);
     const timeoutMs = timeoutIn(context.req.query());
     assertStarted(daemon);
     const id = `${timeoutMs} ${service}`;
@@ -27,9 +27,9 @@ export function wakeRoutes(daemon: Served): Hono {
 }
 
 function timeoutIn({ timeout, ...others }: Record<string, string>): number | undefined {
-  if (Object.keys(others).length > 0) throw new BadOrders('The query takes only timeout, as in ?timeout=30s.');
+  if (Object.keys(others).length > 0) throw new BadRequest('The query takes only timeout, as in ?timeout=30s.');
   if (timeout === undefined) return undefined;
   const ms = parseDuration(timeout);
-  if (!ms || ms > LONGEST_MS) throw new BadOrders('timeout: write a duration of at most 1h, such as 30s.');
+  if (!ms || ms > LONGEST_MS) throw new BadRequest('timeout: write a duration of at most 1h, such as 30s.');
   return ms;
 }

@@ -1,4 +1,4 @@
-import { at, isRecord, listAt, numberAt, stringAt } from '../kube/json.ts';
+import { at, isRecord, listAt, numberAt, stringAt } from '../lib/json.ts';
 import type { Health } from './health.ts';
 import {
   blocks,

@@ -1,5 +1,5 @@
-import { at, canonical } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { at, canonical } from '../lib/json.ts';
 import { conditionFindings, nestedFindings, SUMMARIES } from './conditions.ts';
 import { fieldFindings, isEmptyStatus } from './fields.ts';
 import type { Health } from './health.ts';

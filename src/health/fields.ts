@@ -1,5 +1,5 @@
-import { at, isRecord, numberAt, recordAt, stringAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { at, isRecord, numberAt, recordAt, stringAt } from '../lib/json.ts';
 import type { Health } from './health.ts';
 import { degraded, healthy, noted, phrase, progressing, suspended } from './status.ts';
 import { toneOf } from './vocabulary.ts';

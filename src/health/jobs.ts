@@ -1,5 +1,5 @@
-import { at, numberAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { at, numberAt } from '../lib/json.ts';
 import type { Health } from './health.ts';
 import { conditionWith, degraded, explain, healthy, progressing, suspended } from './status.ts';
 

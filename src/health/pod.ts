@@ -1,5 +1,5 @@
-import { at, listAt, numberAt, recordAt, stringAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { at, listAt, numberAt, recordAt, stringAt } from '../lib/json.ts';
 import type { Health } from './health.ts';
 import { conditionOf, conditionWith, degraded, healthy, phrase, progressing } from './status.ts';
 

@@ -1,6 +1,7 @@
 // The built-in kinds that run no pods. Most depend on something outside the stack, so they are noted and pass.
-import { listAt, numberAt, stringAt } from '../kube/json.ts';
+
 import type { KubeObject } from '../kube/object.ts';
+import { listAt, numberAt, stringAt } from '../lib/json.ts';
 import type { Health } from './health.ts';
 import {
   conditionOf,

@@ -1,5 +1,5 @@
-import { at } from '../kube/json.ts';
 import { groupOf, type KubeObject } from '../kube/object.ts';
+import { at } from '../lib/json.ts';
 import type { Expectation, HealthRule, HealthTest } from '../stack/schema/health.ts';
 import type { Health } from './health.ts';
 import { conditionOf, explain, healthy, phrase, staleStatus, suspended } from './status.ts';

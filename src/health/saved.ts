@@ -1,5 +1,5 @@
-import { at, isRecord, listAt, recordAt, stringAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { at, isRecord, listAt, recordAt, stringAt } from '../lib/json.ts';
 import { ProblemError } from '../stack/problem.ts';
 import type { Locate } from '../stack/schema/check.ts';
 import { parseYaml, plain } from '../stack/yaml.ts';

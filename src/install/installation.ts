@@ -1,6 +1,6 @@
 import type { Account } from '../kube/account.ts';
-import { plainHash } from '../kube/hash.ts';
 import type { Metadata } from '../kube/object.ts';
+import { plainHash } from '../lib/hash.ts';
 
 export interface Installation {
   readonly stack: string;

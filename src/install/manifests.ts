@@ -1,7 +1,7 @@
 import type { KubeObject } from '../kube/object.ts';
 import { type Installation, labelsOf, metadataOf } from './installation.ts';
 import { PORT, podSpec } from './pod.ts';
-import { rightsOf } from './rights.ts';
+import { rightsOf } from './rbac.ts';
 
 /** In the order to apply them. */
 export function manifestsOf(installation: Installation): KubeObject[] {

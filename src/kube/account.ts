@@ -1,4 +1,4 @@
-import { UserError } from './errors.ts';
+import { UserError } from '../lib/errors.ts';
 
 export interface Account {
   readonly namespace: string;

@@ -1,4 +1,4 @@
-import { at, listAt, recordAt, stringAt } from './json.ts';
+import { at, listAt, recordAt, stringAt } from '../lib/json.ts';
 import { groupKind, type KubeObject, type ObjectKey } from './object.ts';
 import { containersOf, podSpec } from './workload.ts';
 

@@ -1,4 +1,4 @@
-import { stringAt } from './json.ts';
+import { stringAt } from '../lib/json.ts';
 import { groupKind, groupOf, type KubeObject } from './object.ts';
 
 const CLUSTER_SCOPED: Readonly<Record<string, readonly string[]>> = {

@@ -1,4 +1,4 @@
-import { isRecord, listAt, recordAt, stringAt } from './json.ts';
+import { isRecord, listAt, recordAt, stringAt } from '../lib/json.ts';
 import { groupKind, type KubeObject } from './object.ts';
 
 const TEMPLATE_PATHS: Readonly<Record<string, readonly string[]>> = {
@@ -50,6 +50,6 @@ export function imagesOf(object: KubeObject): Record<string, string> {
 }
 
 /** Whether Kubernetes deletes a StatefulSet's claims with the pods that it is scaled down by. */
-export function losesClaimsWhenScaled(workload: KubeObject): boolean {
+export function losesPvcsWhenScaled(workload: KubeObject): boolean {
   return stringAt(workload, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenScaled') === 'Delete';
 }

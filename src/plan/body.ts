@@ -1,7 +1,7 @@
-import { at, isRecord, recordAt } from '../kube/json.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
 import { containersOf, podSpec, podTemplate } from '../kube/workload.ts';
+import { at, isRecord, recordAt } from '../lib/json.ts';
 import type { Apply } from './step.ts';
 
 /** What is sent to the API server for an apply. `current` is needed when there are kept pointers. */

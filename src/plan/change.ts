@@ -1,14 +1,14 @@
-import { at, numberAt } from '../kube/json.ts';
 import { describeKey, keyKind, type ObjectKey } from '../kube/object.ts';
+import { at, numberAt } from '../lib/json.ts';
 import type { DesiredObject } from '../render/desired.ts';
-import { growthOf } from './claims.ts';
 import { ignoredPointers } from './fields.ts';
+import type { PlanInput } from './input.ts';
 import { configHashOf, type Live } from './live.ts';
 import { JOB } from './phases.ts';
+import { growthOf } from './pvcs.ts';
 import type { Tracked } from './record.ts';
 import { overrideOf, startsOnDemand, statedReplicas, underOverride } from './scaling.ts';
 import type { Apply, Change } from './step.ts';
-import type { World } from './world.ts';
 
 export interface Difference {
   readonly action: Apply;
@@ -17,13 +17,13 @@ export interface Difference {
 
 /** What it takes to make one object as git says. Undefined when it already is, which costs no request. */
 export function differenceOf(
-  world: World,
+  input: PlanInput,
   desired: DesiredObject,
   tracked: Tracked | undefined,
 ): Difference | undefined {
-  const live = world.live(desired.key);
-  const autoscaled = isAutoscaled(world, desired.key) || startsOnDemand(desired);
-  const found = live ? compare(world, desired, live, tracked, autoscaled) : absent(desired, tracked);
+  const live = input.live(desired.key);
+  const autoscaled = isAutoscaled(input, desired.key) || startsOnDemand(desired);
+  const found = live ? compare(input, desired, live, tracked, autoscaled) : absent(desired, tracked);
   if (!found) return undefined;
   const [change, reason] = found;
   const statesReplicas = numberAt(desired.object, 'spec', 'replicas') !== undefined;
@@ -37,12 +37,12 @@ export function differenceOf(
     ...growthOf(desired.object, live?.claims).map(({ pointer }) => pointer),
   ];
   const baseline = baselineOf(desired, live, tracked);
-  return { action: { do: 'apply', desired: underOverride(world, desired, tracked), change, kept, baseline }, reason };
+  return { action: { do: 'apply', desired: underOverride(input, desired, tracked), change, kept, baseline }, reason };
 }
 
 /** Whether something other than git sets the count: an autoscaler, or an override. */
-export function isAutoscaled(world: World, key: ObjectKey): boolean {
-  return world.index.autoscaled.has(key) || world.autoscaled.has(key) || overrideOf(world, key) !== undefined;
+export function isAutoscaled(input: PlanInput, key: ObjectKey): boolean {
+  return input.index.autoscaled.has(key) || input.autoscaled.has(key) || overrideOf(input, key) !== undefined;
 }
 
 function absent(desired: DesiredObject, tracked: Tracked | undefined): [Change, string] | undefined {
@@ -52,7 +52,7 @@ function absent(desired: DesiredObject, tracked: Tracked | undefined): [Change, 
 }
 
 function compare(
-  world: World,
+  input: PlanInput,
   desired: DesiredObject,
   live: Live,
   tracked: Tracked | undefined,
@@ -61,7 +61,7 @@ function compare(
   if (live.deleting) return ['create', 'being deleted from the cluster'];
   if (!live.ours && !tracked?.uid) return ['adopt', 'already in the cluster'];
   if (live.applied !== desired.hash) return ['update', 'changed in git'];
-  if (live.health.final && world.overrides.retry) return ['recreate', 'it failed, and a retry was asked for'];
+  if (live.health.final && input.overrides.retry) return ['recreate', 'it failed, and a retry was asked for'];
   const edited = `edited${live.editor ? ` by ${live.editor}` : ''}`;
   if (live.foreign || (!autoscaled && replicasDiffer(desired, live))) return ['repair', edited];
   if (tracked?.hash !== desired.hash) return ['repair', 'its last apply was not recorded'];
@@ -87,9 +87,9 @@ function baselineOf(desired: DesiredObject, live: Live | undefined, tracked: Tra
 }
 
 /** Why this stack must not write the object, if another one owns it. */
-export function conflictOf(world: World, desired: DesiredObject): string | undefined {
-  const live = world.live(desired.key);
-  if (!live?.ours || live.stack === undefined || live.stack === world.stack) return undefined;
+export function conflictOf(input: PlanInput, desired: DesiredObject): string | undefined {
+  const live = input.live(desired.key);
+  if (!live?.ours || live.stack === undefined || live.stack === input.stack) return undefined;
   const theirs = `component "${live.component}" of the stack "${live.stack}"`;
-  return `${describeKey(desired.key)}: defined in ${desired.origin} of the stack "${world.stack}", but it belongs to ${theirs}. Remove it from one of them; to move it, first annotate it with trueup.dev/prune: "false" and remove it there.`;
+  return `${describeKey(desired.key)}: defined in ${desired.origin} of the stack "${input.stack}", but it belongs to ${theirs}. Remove it from one of them; to move it, first annotate it with trueup.dev/prune: "false" and remove it there.`;
 }

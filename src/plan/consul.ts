@@ -2,10 +2,10 @@ import { type ConsulEntry, type EntryId, isConfig } from '../kube/consul.ts';
 import type { ObjectKey } from '../kube/object.ts';
 import type { DesiredComponent, DesiredService } from '../render/desired.ts';
 import type { Draft } from './draft.ts';
+import type { PlanInput } from './input.ts';
 import type { ComponentRecord } from './record.ts';
 import type { StackIndex } from './stack-index.ts';
 import { type Step, Steps } from './step.ts';
-import type { World } from './world.ts';
 
 export type ConsulAction = { readonly do: 'consul'; readonly id: EntryId } & (
   | { readonly change: 'create' | 'update' | 'repair'; readonly entry: ConsulEntry; readonly workload: ObjectKey }
@@ -53,15 +53,15 @@ function write(steps: Steps, record: ComponentRecord, wanted: WantedEntry, needs
 
 /** The step that writes a service's config, or its registration, if a release needs one. */
 export function consulSteps(
-  { input, steps }: Draft,
+  { request, steps }: Draft,
   service: DesiredService,
   part: 'config' | 'registration',
   needs: readonly Step[],
 ): Step[] {
-  const { world, record, target, attempt } = input;
+  const { input, record, target, attempt } = request;
   // A repair of the cluster does not wait for Consul, which has a plan of its own.
   if (!attempt || !service.consul) return [];
-  return wantedEntries(world.index, { name: target.name, services: [service] }).flatMap((wanted) => {
+  return wantedEntries(input.index, { name: target.name, services: [service] }).flatMap((wanted) => {
     const { id, hash } = wanted.entry;
     if (isConfig(id) !== (part === 'config')) return [];
     // Nor does a rollback, for what the failed release did not change.
@@ -73,9 +73,9 @@ export function consulSteps(
 }
 
 /** Puts back what Consul has lost of a release. */
-export function planConsulRepair(world: World, record: ComponentRecord, target: DesiredComponent): readonly Step[] {
+export function planConsulRepair(input: PlanInput, record: ComponentRecord, target: DesiredComponent): readonly Step[] {
   const steps = new Steps();
-  for (const wanted of wantedEntries(world.index, target)) write(steps, record, wanted, []);
+  for (const wanted of wantedEntries(input.index, target)) write(steps, record, wanted, []);
   return steps.list;
 }
 
@@ -90,7 +90,7 @@ export function removeEntries(
 }
 
 /** Whether a user of Consul is held up in its first install. An outage must not remove the one that it replaces. */
-export function awaitsInstall({ index, records }: World, component: string): boolean {
+export function awaitsInstall({ index, records }: PlanInput, component: string): boolean {
   const record = records.get(component);
   const usesConsul = index.components.get(component)?.services.some(({ consul }) => consul) ?? false;
   return usesConsul && record?.state === 'blocked' && !record.released;
@@ -103,7 +103,7 @@ export function entriesOf(record: ComponentRecord, chosen: (workload: ObjectKey)
 
 /** What left git, unless its service runs on because its deletion is held, or it is marked to stay. */
 export function prunedEntries(
-  { index, live }: World,
+  { index, live }: PlanInput,
   record: ComponentRecord,
   deletable: ReadonlyMap<ObjectKey, string>,
 ): EntryId[] {
@@ -112,8 +112,8 @@ export function prunedEntries(
 }
 
 /** A rollback ends by removing what the failed release added, but for a service that the rollback leaves running. */
-export function removeAddedEntries({ input, steps }: Draft, after: readonly Step[]): void {
-  const { record, target, attempt } = input;
+export function removeAddedEntries({ request, steps }: Draft, after: readonly Step[]): void {
+  const { record, target, attempt } = request;
   if (attempt?.kind !== 'rollback' || !record.consul) return;
   const deleted = steps.list.flatMap(({ action }) => (action.do === 'delete' ? [action.key] : []));
   const restored = target.services.map(({ key }) => key);

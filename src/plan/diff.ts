@@ -1,6 +1,6 @@
-import { at, canonical, isRecord, stringAt } from '../kube/json.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
+import { at, canonical, isRecord, stringAt } from '../lib/json.ts';
 
 export interface FieldChange {
   /** As in `spec.template.spec.containers[web].image`. */

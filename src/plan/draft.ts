@@ -1,17 +1,17 @@
 import { keyKind, type ObjectKey } from '../kube/object.ts';
 import type { Dependency, DesiredObject } from '../render/desired.ts';
 import { type Difference, differenceOf } from './change.ts';
-import { growthOf } from './claims.ts';
 import { dependencyGate, type Gate } from './gates.ts';
+import type { PlanRequest } from './input.ts';
 import { exclusiveUses, passes } from './live.ts';
 import { CRD, isLasting, JOB, phaseOf } from './phases.ts';
 import { isData } from './prune.ts';
+import { growthOf } from './pvcs.ts';
 import { type Step, Steps } from './step.ts';
-import type { PlanInput } from './world.ts';
 
 /** The steps that every phase builds from: applying an object, waiting for it, and waiting for other components. */
 export class Draft {
-  readonly input: PlanInput;
+  readonly request: PlanRequest;
   readonly steps = new Steps();
   readonly objects: ReadonlyMap<ObjectKey, DesiredObject>;
   /** A repair or a rollback: it runs no job, and waits for no dependency. */
@@ -22,13 +22,15 @@ export class Draft {
   private readonly applied = new Map<ObjectKey, Step>();
   private readonly shared = new Map<string, Step>();
 
-  constructor(input: PlanInput) {
-    this.input = input;
-    this.restoring = !input.attempt || input.attempt.kind === 'rollback';
-    this.removable = this.restoring ? additions(input) : input.pruning.deletable;
-    this.objects = new Map(input.target.objects.filter((each) => this.concerns(each)).map((each) => [each.key, each]));
+  constructor(request: PlanRequest) {
+    this.request = request;
+    this.restoring = !request.attempt || request.attempt.kind === 'rollback';
+    this.removable = this.restoring ? additions(request) : request.pruning.deletable;
+    this.objects = new Map(
+      request.target.objects.filter((each) => this.concerns(each)).map((each) => [each.key, each]),
+    );
     for (const desired of this.objects.values()) {
-      const difference = differenceOf(input.world, desired, input.record.objects[desired.key]);
+      const difference = differenceOf(request.input, desired, request.record.objects[desired.key]);
       if (difference) this.differences.set(desired.key, difference);
     }
   }
@@ -44,7 +46,7 @@ export class Draft {
     let step = this.applied.get(desired.key);
     if (!step) {
       const first = [...needs, ...this.prerequisites(desired.uses), ...this.clearWay(desired, needs)];
-      const isUndoing = this.input.attempt?.kind === 'rollback' && difference.action.change === 'update';
+      const isUndoing = this.request.attempt?.kind === 'rollback' && difference.action.change === 'update';
       step = this.steps.add(
         phaseOf(desired.key),
         difference.action,
@@ -59,7 +61,7 @@ export class Draft {
 
   /** The step that waits for an object, unless it is healthy and `writes` is empty. */
   wait(key: ObjectKey, writes: readonly Step[], needs: readonly Step[]): Step[] {
-    const live = this.input.world.live(key);
+    const live = this.request.input.live(key);
     // With nothing to apply, an absent object is a Job that has finished and expired.
     if (writes.length === 0 && (!live || passes(live))) return [];
     return [this.steps.add('release', { do: 'wait', key }, writes.length > 0 ? writes : needs)];
@@ -67,7 +69,7 @@ export class Draft {
 
   grow({ key, object }: DesiredObject, needs: readonly Step[]): Step[] {
     const changes = !this.restoring && this.differences.has(key);
-    const growth = changes ? growthOf(object, this.input.world.live(key)?.claims) : [];
+    const growth = changes ? growthOf(object, this.request.input.live(key)?.claims) : [];
     const sizes = growth.map(({ template, size }) => `${template}: ${String(size)}`).join(', ');
     return growth.length > 0 ? [this.steps.add('release', { do: 'grow', key, growth }, needs, sizes)] : [];
   }
@@ -78,17 +80,17 @@ export class Draft {
 
   gates(dependencies: readonly Dependency[]): Step[] {
     if (this.restoring) return [];
-    const { world, target } = this.input;
+    const { input, target } = this.request;
     const outside = dependencies.filter((dependency) => dependency.component !== target.name);
-    return outside.map((dependency) => this.gate(dependencyGate(world, target.name, dependency)));
+    return outside.map((dependency) => this.gate(dependencyGate(input, target.name, dependency)));
   }
 
   /** The gates for the objects of other components among these. */
   prerequisites(keys: readonly ObjectKey[]): Step[] {
-    const { world, target } = this.input;
+    const { input, target } = this.request;
     return keys.flatMap((key) => {
-      const component = world.index.objects.get(key)?.component ?? target.name;
-      if (component === target.name || (this.restoring && world.live(key))) return [];
+      const component = input.index.objects.get(key)?.component ?? target.name;
+      if (component === target.name || (this.restoring && input.live(key))) return [];
       return [this.gate({ on: 'object', component, key })];
     });
   }
@@ -107,13 +109,13 @@ export class Draft {
     if (this.removable.size === 0) return [];
     const wanted = exclusiveUses(desired.object);
     return [...this.removable.keys()].flatMap((key) => {
-      const contested = this.input.world.live(key)?.exclusive?.find((use) => wanted.includes(use));
+      const contested = this.request.input.live(key)?.exclusive?.find((use) => wanted.includes(use));
       return contested ? [this.remove(key, needs, `no longer wanted, and holds the ${contested}`)] : [];
     });
   }
 
   private remove(key: ObjectKey, needs: readonly Step[], reason: string): Step {
-    const component = this.removable.get(key) ?? this.input.target.name;
+    const component = this.removable.get(key) ?? this.request.target.name;
     return this.once(key, () => this.steps.add('prune', { do: 'delete', key, component }, needs, reason));
   }
 
@@ -124,18 +126,18 @@ export class Draft {
   }
 
   private concerns({ key }: DesiredObject): boolean {
-    const { world, target } = this.input;
+    const { input, target } = this.request;
     // A stored release may list what has since moved to another component.
-    if ((world.index.objects.get(key)?.component ?? target.name) !== target.name) return false;
+    if ((input.index.objects.get(key)?.component ?? target.name) !== target.name) return false;
     if (!this.restoring) return true;
     // Applying an older Job would run it again.
     if (keyKind(key) === JOB) return false;
-    const behind = world.index.components.get(target.name)?.hash !== target.hash;
-    return !(behind && isLasting(key) && world.live(key));
+    const behind = input.index.components.get(target.name)?.hash !== target.hash;
+    return !(behind && isLasting(key) && input.live(key));
   }
 }
 
-function additions({ attempt, target, record, world }: PlanInput): Map<ObjectKey, string> {
+function additions({ attempt, target, record, input }: PlanRequest): Map<ObjectKey, string> {
   const added = (attempt?.created ?? []).filter((key) => {
     const tracked = record.objects[key];
     const wanted = target.objects.some((desired) => desired.key === key);
@@ -143,8 +145,8 @@ function additions({ attempt, target, record, world }: PlanInput): Map<ObjectKey
       tracked &&
       !tracked.version &&
       !wanted &&
-      !isData(key, world.live(key), world.dataOwners ?? new Set()) &&
-      !world.live(key)?.keep
+      !isData(key, input.live(key), input.dataOwners ?? new Set()) &&
+      !input.live(key)?.keep
     );
   });
   return new Map(added.map((key) => [key, target.name]));

@@ -1,6 +1,6 @@
-import { at, isRecord } from '../kube/json.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { at, isRecord } from '../lib/json.ts';
 
 /** A set of fields as the API server writes it in managedFields: a tree of `f:name`, `k:{key}` and `.` entries. */
 export type FieldSet = Record<string, unknown>;

@@ -1,10 +1,10 @@
 import { describeKey, type ObjectKey } from '../kube/object.ts';
 import type { Dependency, DesiredComponent } from '../render/desired.ts';
+import { type PlanInput, UNREAD } from './input.ts';
 import { isDue } from './jobs.ts';
 import { passes } from './live.ts';
 import { type ComponentRecord, isReleased, own } from './record.ts';
 import { stagesOf } from './stages.ts';
-import { UNREAD, type World } from './world.ts';
 
 /** Something that must have happened in another component. A closed gate ends a run; the other's progress wakes it. */
 export type Gate =
@@ -18,18 +18,18 @@ export type Gate =
   /** It no longer needs what is about to be deleted. */
   | { readonly on: 'let-go'; readonly component: string };
 
-export function dependencyGate(world: World, from: string, { component, unit }: Dependency): Gate {
-  return unit && world.index.reaches(component, from)
+export function dependencyGate(input: PlanInput, from: string, { component, unit }: Dependency): Gate {
+  return unit && input.index.reaches(component, from)
     ? { on: 'unit', component, unit }
     : { on: 'release', component, unit };
 }
 
 /** A component that is already running is released as a whole, so nothing of it starts until these are open. */
-export function upfrontGates(world: World, target: DesiredComponent): Gate[] {
+export function upfrontGates(input: PlanInput, target: DesiredComponent): Gate[] {
   const all = [target, ...target.services, ...target.jobs].flatMap((part) => part.dependsOn);
   return all
-    .filter(({ component }) => component !== target.name && !world.index.reaches(component, target.name))
-    .map((dependency) => dependencyGate(world, target.name, dependency));
+    .filter(({ component }) => component !== target.name && !input.index.reaches(component, target.name))
+    .map((dependency) => dependencyGate(input, target.name, dependency));
 }
 
 export function describeGate(gate: Gate): string {
@@ -39,42 +39,42 @@ export function describeGate(gate: Gate): string {
 }
 
 /** Undefined when the gate is open. */
-export function whyClosed(world: World, gate: Gate): string | undefined {
-  if (isOpen(world, gate)) return undefined;
-  const state = world.records.get(gate.component)?.state;
+export function whyClosed(input: PlanInput, gate: Gate): string | undefined {
+  if (isOpen(input, gate)) return undefined;
+  const state = input.records.get(gate.component)?.state;
   let why = '';
-  if (world.broken.has(gate.component)) why = ', which has errors';
-  else if (isLeftOut(world, gate.component)) why = ', which --only leaves out: sync it first';
+  if (input.broken.has(gate.component)) why = ', which has errors';
+  else if (isLeftOut(input, gate.component)) why = ', which --only leaves out: sync it first';
   else if (state === 'failed' || state === 'rolled-back' || state === 'degraded') why = ` (${state})`;
   return `waits for ${describeGate(gate)}${why}`;
 }
 
-function isLeftOut(world: World, component: string): boolean {
-  return world.overrides.only?.includes(component) === false;
+function isLeftOut(input: PlanInput, component: string): boolean {
+  return input.overrides.only?.includes(component) === false;
 }
 
-function isOpen(world: World, gate: Gate): boolean {
-  const desired = world.index.components.get(gate.component);
-  const record = world.records.get(gate.component);
+function isOpen(input: PlanInput, gate: Gate): boolean {
+  const desired = input.index.components.get(gate.component);
+  const record = input.records.get(gate.component);
   if (gate.on === 'let-go') return desired ? isReleased(record, desired) : record === undefined;
   if (gate.on === 'installed')
     return record !== undefined && (record.released !== undefined || record.state !== 'progressing');
-  if (world.broken.get(gate.component) === UNREAD) return record?.released !== undefined && !record.attempt;
-  const leftOut = isLeftOut(world, gate.component);
-  if (gate.on === 'object') return leftOut ? passes(world.live(gate.key)) : isCurrent(world, gate.key);
+  if (input.broken.get(gate.component) === UNREAD) return record?.released !== undefined && !record.attempt;
+  const leftOut = isLeftOut(input, gate.component);
+  if (gate.on === 'object') return leftOut ? passes(input.live(gate.key)) : isCurrent(input, gate.key);
   if (!desired || !record) return false;
   const released = leftOut ? record.released !== undefined : isReleased(record, desired);
-  if (!released) return gate.on === 'unit' && isUnitReady(world, record, desired, gate.unit);
+  if (!released) return gate.on === 'unit' && isUnitReady(input, record, desired, gate.unit);
   const services = desired.services.filter((service) => gate.unit === undefined || service.name === gate.unit);
-  return services.every((service) => passes(world.live(service.key)));
+  return services.every((service) => passes(input.live(service.key)));
 }
 
-function isCurrent(world: World, key: ObjectKey): boolean {
-  const live = world.live(key);
-  return passes(live) && live?.applied === world.index.objects.get(key)?.desired.hash;
+function isCurrent(input: PlanInput, key: ObjectKey): boolean {
+  const live = input.live(key);
+  return passes(live) && live?.applied === input.index.objects.get(key)?.desired.hash;
 }
 
-function isUnitReady(world: World, record: ComponentRecord, desired: DesiredComponent, unit: string): boolean {
+function isUnitReady(input: PlanInput, record: ComponentRecord, desired: DesiredComponent, unit: string): boolean {
   const attempt = record.attempt?.hash === desired.hash ? record.attempt : undefined;
   if (record.hold || !attempt) return false;
   const ahead = stagesOf(desired, attempt).some(
@@ -84,7 +84,7 @@ function isUnitReady(world: World, record: ComponentRecord, desired: DesiredComp
   );
   if (ahead) return false;
   const service = desired.services.find((candidate) => candidate.name === unit);
-  if (service) return isCurrent(world, service.key) && !record.stopped[service.key];
+  if (service) return isCurrent(input, service.key) && !record.stopped[service.key];
   return desired.jobs.some(
     (job) => job.name === unit && !isDue(job, record, attempt) && (job.when !== 'test' || own(attempt.steps, unit)),
   );

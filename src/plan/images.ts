@@ -1,5 +1,5 @@
 import { imageLabel } from '../kube/image.ts';
-import { canonical } from '../kube/json.ts';
+import { canonical } from '../lib/json.ts';
 import type { DesiredComponent } from '../render/desired.ts';
 import { type LiveLookup, passes } from './live.ts';
 import { type Attempt, type ComponentRecord, type Images, own } from './record.ts';

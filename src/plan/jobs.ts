@@ -1,9 +1,9 @@
 import { imageLabel } from '../kube/image.ts';
 import type { DesiredJob } from '../render/desired.ts';
 import { changesOf, describeChange, firstChange } from './images.ts';
+import type { PlanRequest } from './input.ts';
 import { isLasting } from './phases.ts';
 import { type Attempt, type ComponentRecord, own } from './record.ts';
-import type { PlanInput } from './world.ts';
 
 /** Whether a release runs this job of its own accord, with no upgrade step that names it. */
 export function isDue(job: DesiredJob, record: ComponentRecord, attempt: Attempt): boolean {
@@ -29,7 +29,7 @@ function hookFires({ on = [], hash }: DesiredJob, { kind }: Attempt, last: strin
   return (kind === 'upgrade' && on.includes('upgrade')) || (kind !== 'back' && on.includes('change') && last !== hash);
 }
 
-export function whyDue(job: DesiredJob, { attempt, record }: PlanInput): string {
+export function whyDue(job: DesiredJob, { attempt, record }: PlanRequest): string {
   if (job.when === 'test') return 'verifies the rollout';
   const changes = attempt && ['release', 'hook'].includes(job.when) ? changesOf(attempt).map(describeChange) : [];
   if (changes.length > 0) return changes.join(', ');
@@ -37,12 +37,12 @@ export function whyDue(job: DesiredJob, { attempt, record }: PlanInput): string 
 }
 
 /** Why a job that is due is only recorded, and not run. */
-export function whyNotRun(job: DesiredJob, { world, record, target, attempt }: PlanInput): string | undefined {
+export function whyNotRun(job: DesiredJob, { input, record, target, attempt }: PlanRequest): string | undefined {
   if (job.when === 'change' && attempt?.kind === 'back') return 'going back to earlier images only rolls';
   // With no workload to go by, any object counts that is not commonly installed ahead of the rest.
   const witnesses = target.services.length > 0 ? target.services : target.objects.filter(({ key }) => !isLasting(key));
   const takeover =
-    !record.released && !record.attempt && witnesses.some(({ key }) => world.live(key) && !record.objects[key]);
+    !record.released && !record.attempt && witnesses.some(({ key }) => input.live(key) && !record.objects[key]);
   const adopted = 'the workloads were running before trueup had a record';
   if (job.when !== 'hook' || !attempt) return job.when === 'install' && takeover ? adopted : undefined;
   if (takeover && attempt.kind === 'install') return adopted;

@@ -1,11 +1,11 @@
 import type { Health } from '../health/health.ts';
 import { judge } from '../health/judge.ts';
-import { at, listAt, numberAt, stringAt } from '../kube/json.ts';
 import { ANNOTATION, LABEL } from '../kube/names.ts';
 import { groupKind, type KubeObject, type ObjectKey } from '../kube/object.ts';
 import { containersOf, imagesOf, isServiceKind, podSpec, podTemplate } from '../kube/workload.ts';
-import { claimSizes } from './claims.ts';
+import { at, listAt, numberAt, stringAt } from '../lib/json.ts';
 import { fingerprint, hasForeignFields, lastEditor, ourFields } from './ownership.ts';
+import { pvcSizes } from './pvcs.ts';
 import { type OnDemand, onDemandOf } from './scaling.ts';
 
 /** All that planning needs of an object in the cluster. Thousands are held, so it is small, and holds no secret. */
@@ -61,7 +61,7 @@ export function summarise(object: KubeObject, judgeHealth: Judge = judge): Live 
     images: isServiceKind(groupKind(object)) ? imagesOf(object) : undefined,
     configHash: configHashOf(object),
     exclusive: exclusive.length > 0 ? exclusive : undefined,
-    claims: claimSizes(object),
+    claims: pvcSizes(object),
     defines: stringAt(object, 'spec', 'names', 'kind'),
   };
 }

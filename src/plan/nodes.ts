@@ -1,8 +1,8 @@
-import { at, listAt, stringAt } from '../kube/json.ts';
 import { roleLabelPrefix } from '../kube/names.ts';
 import type { NodeInfo } from '../kube/node.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { podSpec } from '../kube/workload.ts';
+import { at, listAt, stringAt } from '../lib/json.ts';
 import type { Placement } from '../render/desired.ts';
 import { fitsNode } from '../topology/topology.ts';
 

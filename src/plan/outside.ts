@@ -1,11 +1,11 @@
-import { plainHash } from '../kube/hash.ts';
 import { describeKey, keyKind, type ObjectKey } from '../kube/object.ts';
 import { configReferences, referenceKey } from '../kube/references.ts';
+import { plainHash } from '../lib/hash.ts';
 import type { DesiredComponent, DesiredObject } from '../render/desired.ts';
+import type { PlanInput } from './input.ts';
 import { passes } from './live.ts';
 import type { ComponentRecord } from './record.ts';
 import { type Step, Steps } from './step.ts';
-import type { World } from './world.ts';
 
 // ConfigMaps and Secrets that workloads read, and that are not in git: a renewed certificate, a rotated password.
 
@@ -13,14 +13,17 @@ import type { World } from './world.ts';
 const MISSING = 'missing';
 
 /** Workload → what it reads from outside the stack. A CronJob's next pod reads the new content by itself. */
-export function outsideConfig(world: World, { objects, services }: DesiredComponent): Map<DesiredObject, ObjectKey[]> {
+export function outsideConfig(
+  input: PlanInput,
+  { objects, services }: DesiredComponent,
+): Map<DesiredObject, ObjectKey[]> {
   const workloads = objects.filter(
     ({ key }) => keyKind(key).startsWith('apps/') && services.some((each) => each.key === key),
   );
   const isOutside = (key: ObjectKey): boolean =>
-    !world.index.objects.has(key) &&
+    !input.index.objects.has(key) &&
     !objects.some((each) => each.key === key) &&
-    world.live(key)?.stack !== world.stack;
+    input.live(key)?.stack !== input.stack;
   const entries = workloads.map((workload): [DesiredObject, ObjectKey[]] => {
     const read = configReferences(workload.object).filter((reference) => reference.via !== 'pull');
     return [
@@ -36,19 +39,19 @@ export function outsideConfig(world: World, { objects, services }: DesiredCompon
  * `noted` says whether that happened.
  */
 export function planRestarts(
-  world: World,
+  input: PlanInput,
   record: ComponentRecord,
   target: DesiredComponent,
 ): { steps: readonly Step[]; noted: boolean } {
   const steps = new Steps();
   let noted = false;
-  for (const [{ key }, reads] of outsideConfig(world, target)) {
+  for (const [{ key }, reads] of outsideConfig(input, target)) {
     const tracked = record.objects[key];
-    if (!tracked || !world.live(key) || (reads.length === 0 && !tracked.outside)) continue;
+    if (!tracked || !input.live(key) || (reads.length === 0 && !tracked.outside)) continue;
     const before = tracked.outside ?? {};
     // One that is deleted and made again with the same content restarts nothing.
     const now = reads.map(
-      (read) => [read, world.outside(read) ?? before[read] ?? (passes(world.live(key)) ? MISSING : undefined)] as const,
+      (read) => [read, input.outside(read) ?? before[read] ?? (passes(input.live(key)) ? MISSING : undefined)] as const,
     );
     const seen = Object.fromEntries(now.flatMap(([read, hash]) => (hash === undefined ? [] : [[read, hash]])));
     const changed = reads.filter((read) => before[read] !== undefined && before[read] !== seen[read]);

@@ -5,7 +5,7 @@ export type Phase = 'foundation' | 'config' | 'network' | 'release' | 'expose' |
 
 export const NAMESPACE = '/Namespace';
 export const CRD = 'apiextensions.k8s.io/CustomResourceDefinition';
-export const CLAIM = '/PersistentVolumeClaim';
+export const PVC = '/PersistentVolumeClaim';
 export const JOB = 'batch/Job';
 export const AUTOSCALER = 'autoscaling/HorizontalPodAutoscaler';
 
@@ -32,7 +32,7 @@ const FOUNDATION_ORDER: readonly (readonly string[])[] = [
     'networking.k8s.io/IngressClass',
     'node.k8s.io/RuntimeClass',
   ],
-  ['rbac.authorization.k8s.io/RoleBinding', 'rbac.authorization.k8s.io/ClusterRoleBinding', CLAIM],
+  ['rbac.authorization.k8s.io/RoleBinding', 'rbac.authorization.k8s.io/ClusterRoleBinding', PVC],
 ];
 
 const TIERS: readonly (readonly [Phase, readonly string[]])[] = [
@@ -59,7 +59,7 @@ export function phaseOf(key: ObjectKey): Phase {
 
 /** Kinds that a rollback never reverts or deletes. */
 export function isLasting(key: ObjectKey): boolean {
-  return [NAMESPACE, CRD, CLAIM, '/PersistentVolume'].includes(keyKind(key));
+  return [NAMESPACE, CRD, PVC, '/PersistentVolume'].includes(keyKind(key));
 }
 
 export function holdsData(key: ObjectKey): boolean {

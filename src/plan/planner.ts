@@ -1,26 +1,26 @@
 import { isConfig } from '../kube/consul.ts';
-import { UserError } from '../kube/errors.ts';
 import { keyKind, type ObjectKey } from '../kube/object.ts';
 import { isServiceKind } from '../kube/workload.ts';
+import { UserError } from '../lib/errors.ts';
 import { type DesiredObject, HOOK_WAVES } from '../render/desired.ts';
 import { conflictOf } from './change.ts';
 import { removeAddedEntries } from './consul.ts';
 import { Draft } from './draft.ts';
+import type { PlanRequest } from './input.ts';
 import { CALLED_BY_SERVER, phaseOf, RELEASE_TIER, tierOf } from './phases.ts';
 import type { Attempt, ComponentRecord } from './record.ts';
 import { Rollout } from './rollout.ts';
 import { type Step, Steps } from './step.ts';
 import { backendsOf, selects } from './wiring.ts';
-import type { PlanInput } from './world.ts';
 
 /** The steps that take a component from what is live to `target`. Pruning follows in a plan of its own. */
-export function planComponent(input: PlanInput): readonly Step[] {
-  const draft = new Draft(input);
+export function planComponent(request: PlanRequest): readonly Step[] {
+  const draft = new Draft(request);
   const objects = [...draft.objects.values()];
-  const conflicts = objects.flatMap((desired) => conflictOf(input.world, desired) ?? []);
+  const conflicts = objects.flatMap((desired) => conflictOf(request.input, desired) ?? []);
   if (conflicts.length > 0) throw new UserError(conflicts.join('\n'));
 
-  const workloads = new Map(input.target.services.map((service) => [service.key, service.name]));
+  const workloads = new Map(request.target.services.map((service) => [service.key, service.name]));
   const deferred = objects.filter((desired) => changesAtRoll(draft, desired, workloads));
   const rollout = new Rollout(draft, (workload) => deferred.filter((companion) => accompanies(companion, workload)));
   const early = objects.filter((desired) => tierOf(desired.key) < RELEASE_TIER && !deferred.includes(desired));
@@ -49,7 +49,7 @@ export function planComponent(input: PlanInput): readonly Step[] {
   const exposed = objects
     .filter(({ key }) => phaseOf(key) === 'expose')
     .flatMap((desired) => {
-      if (!input.attempt) return draft.apply(desired, prepared);
+      if (!request.attempt) return draft.apply(desired, prepared);
       if (!CALLED_BY_SERVER.has(keyKind(desired.key))) return draft.apply(desired, released);
       return draft.apply(desired, [...prepared, ...backendsReady(draft, rollout, desired)]);
     });
@@ -61,7 +61,7 @@ export function planComponent(input: PlanInput): readonly Step[] {
 }
 
 /** Lets the Jobs of an attempt that has failed or is being replaced come to their end. */
-export function planDrain(record: ComponentRecord): readonly Step[] {
+export function planAwaitJobs(record: ComponentRecord): readonly Step[] {
   const steps = new Steps();
   for (const [name, { key, when }] of Object.entries(record.started)) {
     if (when === 'test' && !record.hold) continue;
@@ -84,7 +84,7 @@ function applyOther(
   deferred: readonly DesiredObject[],
   after: readonly Step[],
 ): Step[] {
-  const needs = draft.difference(desired.key) ? [...after, ...draft.gates(draft.input.target.dependsOn)] : after;
+  const needs = draft.difference(desired.key) ? [...after, ...draft.gates(draft.request.target.dependsOn)] : after;
   const config = deferred.filter(({ key }) => desired.uses.includes(key)).flatMap((used) => draft.apply(used, needs));
   return draft.wait(desired.key, draft.apply(desired, [...needs, ...config]), needs);
 }
@@ -96,7 +96,7 @@ function accompanies(companion: DesiredObject, workload: DesiredObject): boolean
 /** Old pods read an existing ConfigMap, Secret or Service, so it changes when their workload does, and no sooner. */
 function changesAtRoll(draft: Draft, desired: DesiredObject, workloads: ReadonlyMap<ObjectKey, string>): boolean {
   const change = draft.difference(desired.key)?.action.change;
-  if (!draft.input.attempt || (change !== 'update' && change !== 'adopt')) return false;
+  if (!draft.request.attempt || (change !== 'update' && change !== 'adopt')) return false;
   if (desired.version || !['config', 'network'].includes(phaseOf(desired.key))) return false;
   return [...workloads.keys()].some((key) => {
     const workload = draft.objects.get(key);
@@ -116,18 +116,18 @@ function applyByTier(draft: Draft, objects: readonly DesiredObject[]): readonly 
 
 /** Starts stopped services that the target does not have, so that none is forgotten. */
 function startStrays(draft: Draft, after: readonly Step[]): Step[] {
-  const keys = Object.keys(draft.input.record.stopped).filter((key) => !draft.objects.has(key));
+  const keys = Object.keys(draft.request.record.stopped).filter((key) => !draft.objects.has(key));
   return keys.map((key) => draft.steps.add('release', { do: 'start', key }, after));
 }
 
 function backendsReady(draft: Draft, rollout: Rollout, caller: DesiredObject): Step[] {
   if (!draft.difference(caller.key)) return [];
-  const { world, target } = draft.input;
+  const { input, target } = draft.request;
   return backendsOf(caller).flatMap((key) => {
-    const service = world.index.objects.get(key);
-    const host = service && world.index.components.get(service.component);
+    const service = input.index.objects.get(key);
+    const host = service && input.index.components.get(service.component);
     return (host?.services ?? []).flatMap(({ name, key: workloadKey }) => {
-      const workload = world.index.objects.get(workloadKey);
+      const workload = input.index.objects.get(workloadKey);
       if (!service || !workload || !selects(service.desired, workload.desired)) return [];
       return service.component === target.name ? (rollout.ready.get(name) ?? []) : draft.prerequisites([workloadKey]);
     });
@@ -135,7 +135,7 @@ function backendsReady(draft: Draft, rollout: Rollout, caller: DesiredObject): S
 }
 
 function verify(draft: Draft, rollout: Rollout, after: readonly Step[]): void {
-  const { attempt, target } = draft.input;
+  const { attempt, target } = draft.request;
   if (!attempt || draft.restoring) return;
   const keys = target.services.map((service) => service.key);
   if (!attempt.rolled && !rollsOut(draft.steps.list, attempt)) return;

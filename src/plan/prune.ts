@@ -2,12 +2,12 @@ import { describeKey, keyKind, keyRef, type ObjectKey } from '../kube/object.ts'
 import type { StackSettings } from '../stack/model.ts';
 import { prunedEntries, removeEntries } from './consul.ts';
 import type { Gate } from './gates.ts';
+import type { PlanInput } from './input.ts';
 import type { Live, LiveLookup } from './live.ts';
 import { CRD, holdsData, NAMESPACE, tierOf } from './phases.ts';
 import type { ComponentRecord, Tracked } from './record.ts';
 import { reachable } from './stack-index.ts';
 import { type Step, Steps } from './step.ts';
-import type { World } from './world.ts';
 
 /** The verdict on everything that left git. It is reached once for the whole stack, before anything is deleted. */
 export interface Pruning {
@@ -33,11 +33,11 @@ export interface PruneFacts {
 const ALWAYS_ALLOWED = 5;
 
 /** Every recorded object that git no longer has, with its component. */
-export function leftGit(world: World): Map<ObjectKey, string> {
+export function leftGit(input: PlanInput): Map<ObjectKey, string> {
   const left = new Map<ObjectKey, string>();
-  for (const record of world.records.values()) {
+  for (const record of input.records.values()) {
     for (const key in record.objects)
-      if (!world.index.objects.has(key) && !record.objects[key]?.version) left.set(key, record.name);
+      if (!input.index.objects.has(key) && !record.objects[key]?.version) left.set(key, record.name);
   }
   return left;
 }
@@ -48,19 +48,19 @@ export function isOurs(stack: string, tracked: Tracked | undefined, live: Live |
   return tracked.uid === undefined ? live.ours && live.stack === stack : tracked.uid === live.uid;
 }
 
-export function judgePruning(world: World, facts: PruneFacts): Pruning {
+export function judgePruning(input: PlanInput, facts: PruneFacts): Pruning {
   // A broken component may be where an object moved to.
-  if (world.broken.size > 0 || !facts.policy.enabled) return NO_PRUNING;
+  if (input.broken.size > 0 || !facts.policy.enabled) return NO_PRUNING;
   const trackedOf = (key: ObjectKey, component: string): Tracked | undefined =>
-    world.records.get(component)?.objects[key];
-  const left = [...leftGit(world)].filter(([key, component]) =>
-    isOurs(world.stack, trackedOf(key, component), world.live(key)),
+    input.records.get(component)?.objects[key];
+  const left = [...leftGit(input)].filter(([key, component]) =>
+    isOurs(input.stack, trackedOf(key, component), input.live(key)),
   );
-  const leaving = left.filter(([key]) => !world.live(key)?.keep);
+  const leaving = left.filter(([key]) => !input.live(key)?.keep);
   if (leaving.length === 0) return { ...NO_PRUNING, active: true };
   const recorded = new Set(
-    [...world.records.values()].flatMap(({ objects }) =>
-      Object.keys(objects).filter((key) => !objects[key]?.version && world.live(key)),
+    [...input.records.values()].flatMap(({ objects }) =>
+      Object.keys(objects).filter((key) => !objects[key]?.version && input.live(key)),
     ),
   );
   const total = leaving.reduce(
@@ -68,12 +68,12 @@ export function judgePruning(world: World, facts: PruneFacts): Pruning {
     recorded.size,
   );
   const keys = leaving.map(([key]) => key);
-  const guard = wholeStack(keys, total) ?? overLimit(keys, total, facts) ?? losesData(keys, world, facts);
-  const staying = [...world.index.objects.keys(), ...left.map(([key]) => key).filter((key) => world.live(key)?.keep)];
+  const guard = wholeStack(keys, total) ?? overLimit(keys, total, facts) ?? losesData(keys, input, facts);
+  const staying = [...input.index.objects.keys(), ...left.map(([key]) => key).filter((key) => input.live(key)?.keep)];
   const held = new Map<ObjectKey, string>();
   for (const key of keys) {
     const why =
-      stillInUse(key, staying, world) ??
+      stillInUse(key, staying, input) ??
       (facts.approved(key) ? undefined : guard && `${guard}. To go ahead, sync or resync with --allow-prune`);
     if (why) held.set(key, why);
   }
@@ -89,8 +89,8 @@ function overLimit(keys: readonly ObjectKey[], total: number, { policy }: PruneF
   return `this revision would delete ${keys.length} of ${total} objects, more than prune.limit (${Math.round(policy.limit * 100)}%)`;
 }
 
-function losesData(keys: readonly ObjectKey[], world: World, { dataOwners }: PruneFacts): string | undefined {
-  const key = keys.find((each) => isData(each, world.live(each), dataOwners));
+function losesData(keys: readonly ObjectKey[], input: PlanInput, { dataOwners }: PruneFacts): string | undefined {
+  const key = keys.find((each) => isData(each, input.live(each), dataOwners));
   return key && `${describeKey(key)} holds data`;
 }
 
@@ -107,27 +107,27 @@ export function takesAlong(container: ObjectKey, key: ObjectKey, live: LiveLooku
 }
 
 /** No flag allows a deletion that would take along what git has, or what is marked to stay. */
-function stillInUse(key: ObjectKey, staying: readonly ObjectKey[], world: World): string | undefined {
-  const inside = holdsData(key) && staying.find((each) => takesAlong(key, each, world.live));
+function stillInUse(key: ObjectKey, staying: readonly ObjectKey[], input: PlanInput): string | undefined {
+  const inside = holdsData(key) && staying.find((each) => takesAlong(key, each, input.live));
   if (!inside) return undefined;
   return `${describeKey(key)} would take ${describeKey(inside)} with it, even with --allow-prune. Put it back in git, or annotate it with trueup.dev/prune: "false"`;
 }
 
 /** Deletes or disowns what a component no longer has, in the reverse of the order in which objects are applied. */
-export function planPrune(world: World, record: ComponentRecord, pruning: Pruning): readonly Step[] {
+export function planPrune(input: PlanInput, record: ComponentRecord, pruning: Pruning): readonly Step[] {
   if (!pruning.active) return [];
   const steps = new Steps();
   const component = record.name;
-  const gone = Object.keys(record.objects).filter((key) => !world.index.objects.has(key));
+  const gone = Object.keys(record.objects).filter((key) => !input.index.objects.has(key));
   const keys = gone.filter((key) => pruning.deletable.has(key));
-  const gates = usersOf(world, component, keys).map((gate) => steps.add('prune', { do: 'gate', gate }, []));
+  const gates = usersOf(input, component, keys).map((gate) => steps.add('prune', { do: 'gate', gate }, []));
   const deleted = deleteInReverse(steps, keys, { component }, gates, 'left git');
-  removeEntries(steps, prunedEntries(world, record, pruning.deletable), { start: gates, end: deleted }, 'left git');
+  removeEntries(steps, prunedEntries(input, record, pruning.deletable), { start: gates, end: deleted }, 'left git');
   for (const key of gone) {
-    const live = world.live(key);
-    if (!isOurs(world.stack, record.objects[key], live) || !live.keep) continue;
+    const live = input.live(key);
+    if (!isOurs(input.stack, record.objects[key], live) || !live.keep) continue;
     // Off the record, it would no longer protect its Namespace or CRD.
-    if ([...pruning.held.keys()].some((held) => takesAlong(held, key, world.live))) continue;
+    if ([...pruning.held.keys()].some((held) => takesAlong(held, key, input.live))) continue;
     steps.add('prune', { do: 'disown', key, component }, [], 'left git, but is marked trueup.dev/prune: "false"');
   }
   return steps.list;
@@ -161,12 +161,12 @@ export function neededBy(records: ReadonlyMap<string, ComponentRecord>, name: st
 }
 
 /** The components whose running release may still need these objects. */
-function usersOf(world: World, component: string, keys: readonly ObjectKey[]): Gate[] {
+function usersOf(input: PlanInput, component: string, keys: readonly ObjectKey[]): Gate[] {
   if (keys.length === 0) return [];
-  const removed = (name: string): boolean => !world.index.components.has(name);
-  const needed = removed(component) ? reachable(component, (name) => neededBy(world.records, name)) : new Set<string>();
+  const removed = (name: string): boolean => !input.index.components.has(name);
+  const needed = removed(component) ? reachable(component, (name) => neededBy(input.records, name)) : new Set<string>();
   const serves = keys.some((key) => keyKind(key) === '/Service' || keyKind(key).startsWith('apps/'));
-  const users = [...world.records.values()].filter(({ name, released }) => {
+  const users = [...input.records.values()].filter(({ name, released }) => {
     // Removed components that needed each other would wait for each other for ever.
     if (name === component || (removed(name) && needed.has(name))) return false;
     return (serves && released?.dependsOn.includes(component)) || released?.uses.some((key) => keys.includes(key));

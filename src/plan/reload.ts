@@ -1,7 +1,7 @@
-import { plainHash } from '../kube/hash.ts';
-import { canonical } from '../kube/json.ts';
 import type { ObjectKey } from '../kube/object.ts';
 import { podTemplate } from '../kube/workload.ts';
+import { plainHash } from '../lib/hash.ts';
+import { canonical } from '../lib/json.ts';
 import type { DesiredObject, DesiredService, LiveFile } from '../render/desired.ts';
 import type { Draft } from './draft.ts';
 import type { Loaded } from './record.ts';
@@ -41,7 +41,7 @@ function idOf({ container, path }: LiveFile): string {
 /** Undefined when there is nothing to note or to reload. Only a release reloads, since a failure restarts pods. */
 export function planReload(draft: Draft, service: DesiredService, workload: DesiredObject): Reloading | undefined {
   const { key, liveFiles } = service;
-  const { record, attempt, world } = draft.input;
+  const { record, attempt, input } = draft.request;
   const known = record.objects[key]?.loaded;
   if (!attempt || !(liveFiles ?? known)) return undefined;
   const note = (loaded: NoteFiles['loaded'], needs: readonly Step[]): Step[] => [
@@ -54,7 +54,7 @@ export function planReload(draft: Draft, service: DesiredService, workload: Desi
   // With no record of what the pods hold, any file may have changed.
   const isChanged = (file: LiveFile): boolean =>
     known ? known.changed.includes(idOf(file)) || known.files[idOf(file)] !== file.hash : isRewritten(file);
-  const files = world.live(key) ? liveFiles.filter(isChanged) : [];
+  const files = input.live(key) ? liveFiles.filter(isChanged) : [];
   const template = plainHash(podTemplate(workload.object));
   const loaded = {
     files: Object.fromEntries(liveFiles.map((file) => [idOf(file), file.hash])),

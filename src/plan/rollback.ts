@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import type { DesiredComponent } from '../render/desired.ts';
 import { changesOf, desiredImages, irreversibleBehind, placeInLineage, sameImages } from './images.ts';
 import type { ComponentRecord, HistoryEntry, Revision } from './record.ts';

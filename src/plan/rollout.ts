@@ -29,17 +29,17 @@ export class Rollout {
 
   /** `companions` are the objects that change together with a workload. */
   constructor(draft: Draft, companions: (workload: DesiredObject) => readonly DesiredObject[]) {
-    const { target, record, attempt, world } = draft.input;
+    const { target, record, attempt, input } = draft.request;
     this.draft = draft;
     this.companions = companions;
-    this.units = new Units(target, world.index);
+    this.units = new Units(target, input.index);
     this.stages = stagesOf(target, attempt);
     const named = new Set(this.stages.flatMap((stage) => (stage.action === 'run' ? [stage.job] : stage.services)));
     this.named = named;
     const due = target.jobs.filter((job) => attempt && !named.has(job.name) && isDue(job, record, attempt));
     for (const job of due) if (attempt && job.when === 'release') this.units.precedeRollouts(job, attempt);
     this.unrolled = new Set(target.services.filter((service) => draft.objects.has(service.key)));
-    const isNew = ({ name, key }: DesiredService): boolean => (attempt ? !own(attempt.from, name) : !world.live(key));
+    const isNew = ({ name, key }: DesiredService): boolean => (attempt ? !own(attempt.from, name) : !input.live(key));
     this.floating = new Set([...due, ...[...this.unrolled].filter((each) => !named.has(each.name) && isNew(each))]);
     this.stopped = new Set(Object.keys(record.stopped));
   }
@@ -68,17 +68,17 @@ export class Rollout {
 
   /** Plans the test jobs that have not passed yet. */
   tests(after: readonly Step[]): void {
-    const { target, attempt } = this.draft.input;
+    const { target, attempt } = this.draft.request;
     this.group(new Set(target.jobs.filter((job) => job.when === 'test' && !own(attempt?.steps, job.name))), after);
   }
 
   private job(job: DesiredJob, name: string, needs: readonly Step[], reason: string): Step[] {
-    const { steps, input } = this.draft;
+    const { steps, request } = this.draft;
     const phase = job.when === 'test' ? 'verify' : 'release';
     const skipped = this.whySkipped(job, name);
     if (skipped) return [steps.add(phase, { do: 'skip', job, name }, needs, skipped)];
     const first = [...needs, ...this.gates(job), ...this.draft.prerequisites(job.uses)];
-    const prefix = jobPrefix(input.target.name, job.name, input.attempt);
+    const prefix = jobPrefix(request.target.name, job.name, request.attempt);
     return [steps.add(phase, { do: 'run', job, name, prefix }, first, reason)];
   }
 
@@ -93,15 +93,15 @@ export class Rollout {
   }
 
   private whySkipped(job: DesiredJob, name: string): string | undefined {
-    const { input } = this.draft;
-    if (own(input.record.started, name)) return undefined;
-    if (input.world.overrides.skipStep?.includes(job.name)) return 'skipped by --skip-step';
-    return this.named.has(job.name) ? undefined : whyNotRun(job, input);
+    const { request } = this.draft;
+    if (own(request.record.started, name)) return undefined;
+    if (request.input.overrides.skipStep?.includes(job.name)) return 'skipped by --skip-step';
+    return this.named.has(job.name) ? undefined : whyNotRun(job, request);
   }
 
   private stage(stage: Stage, position: number, previous: readonly Step[]): readonly Step[] {
-    const { steps, input } = this.draft;
-    const { attempt } = input;
+    const { steps, request } = this.draft;
+    const { attempt } = request;
     if (!attempt || (stage.action !== 'roll' && own(attempt.steps, stage.name))) return previous;
     const members = this.members(stage, position);
     const reason = changesOf(attempt)
@@ -118,7 +118,7 @@ export class Rollout {
       previous,
     );
     let after = steps.join('release', [...previous, ...first]);
-    const skipped = stage.action === 'run' && input.world.overrides.skipStep?.includes(stage.job);
+    const skipped = stage.action === 'run' && request.input.overrides.skipStep?.includes(stage.job);
     if (stage.irreversible && !attempt.irreversible && !skipped) {
       const gates = members.flatMap((unit) => this.gates(unit));
       after = [steps.add('release', { do: 'mark', name: stage.name, as: 'irreversible' }, [...after, ...gates])];
@@ -134,7 +134,7 @@ export class Rollout {
 
   private members(stage: Stage, position: number): Unit[] {
     if (stage.action === 'run') return this.units.all.filter((unit) => unit.name === stage.job);
-    const { attempt, record, target } = this.draft.input;
+    const { attempt, record, target } = this.draft.request;
     // When a release is resumed, a roll must not start what a later step has stopped since.
     const stopsLater = (service: DesiredService): boolean =>
       this.stages.slice(position + 1).some((later, offset, rest) => {
@@ -151,7 +151,7 @@ export class Rollout {
 
   private stop(service: DesiredService, after: readonly Step[], reason: string): Step[] {
     const desired = this.draft.objects.get(service.key);
-    if (!desired || (!this.draft.input.world.live(service.key) && !this.ready.has(service.name))) return [];
+    if (!desired || (!this.draft.request.input.live(service.key) && !this.ready.has(service.name))) return [];
     this.stopped.add(service.key);
     this.unrolled.add(service);
     const action = {
@@ -171,7 +171,7 @@ export class Rollout {
       const needs = [...after, ...followed.flatMap((earlier) => ends.get(earlier) ?? [])];
       ends.set(
         unit,
-        isJob(unit) ? this.job(unit, unit.name, needs, whyDue(unit, this.draft.input)) : this.roll(unit, needs),
+        isJob(unit) ? this.job(unit, unit.name, needs, whyDue(unit, this.draft.request)) : this.roll(unit, needs),
       );
       this.floating.delete(unit);
     }
@@ -195,7 +195,7 @@ export class Rollout {
     const noted = reloading?.before(gated) ?? [];
     const needs = [...gated, ...noted];
     const prepared = companions.flatMap((companion) => draft.apply(companion, needs));
-    const change = draft.input.attempt && changeOf(draft.input.attempt, service.name);
+    const change = draft.request.attempt && changeOf(draft.request.attempt, service.name);
     const reason = change && difference?.action.change !== 'repair' ? describeChange(change) : undefined;
     let writes = draft.apply(desired, [...needs, ...prepared, ...draft.grow(desired, needs)], reason);
     if (stopped) {
@@ -203,7 +203,7 @@ export class Rollout {
         do: 'start',
         key: service.key,
         desired,
-        autoscaled: isAutoscaled(draft.input.world, service.key),
+        autoscaled: isAutoscaled(draft.request.input, service.key),
       } as const;
       writes = [draft.steps.add('release', action, [...needs, ...prepared, ...writes])];
     }

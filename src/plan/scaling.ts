@@ -1,14 +1,14 @@
-import { parseDuration } from '../kube/duration.ts';
-import { numberAt, recordAt } from '../kube/json.ts';
 import { ANNOTATION, LABEL } from '../kube/names.ts';
 import { type KubeObject, keyKind, type ObjectKey } from '../kube/object.ts';
+import { parseDuration } from '../lib/duration.ts';
+import { numberAt, recordAt } from '../lib/json.ts';
 import type { DesiredObject } from '../render/desired.ts';
 import { ignoredPointers } from './fields.ts';
+import type { PlanInput } from './input.ts';
 import type { Live } from './live.ts';
 import { AUTOSCALER } from './phases.ts';
 import type { ComponentRecord, Tracked } from './record.ts';
 import { scaleTarget } from './stack-index.ts';
-import type { World } from './world.ts';
 
 // The counts that do not come from git: overrides, and services that start on demand. Times are milliseconds since 1970.
 
@@ -81,9 +81,9 @@ export function isAwake(tracked: Scaling | undefined, now: number): boolean {
   return (tracked?.demand?.until ?? 0) > now;
 }
 
-export function overrideOf(world: World, key: ObjectKey): Override | undefined {
-  const component = world.index.objects.get(key)?.component ?? world.live(key)?.component;
-  return world.records.get(component ?? '')?.objects[key]?.override;
+export function overrideOf(input: PlanInput, key: ObjectKey): Override | undefined {
+  const component = input.index.objects.get(key)?.component ?? input.live(key)?.component;
+  return input.records.get(component ?? '')?.objects[key]?.override;
 }
 
 export function statedReplicas({ object }: DesiredObject): number | undefined {
@@ -92,11 +92,11 @@ export function statedReplicas({ object }: DesiredObject): number | undefined {
 }
 
 /** What to apply in git's place while an override is in force. The hash stays, since git has not changed. */
-export function underOverride(world: World, desired: DesiredObject, tracked: Tracked | undefined): DesiredObject {
+export function underOverride(input: PlanInput, desired: DesiredObject, tracked: Tracked | undefined): DesiredObject {
   if (tracked?.override && statedReplicas(desired) !== undefined)
     return withSpec(desired, { replicas: tracked.override.replicas });
   if (keyKind(desired.key) !== AUTOSCALER) return desired;
-  const record = world.records.get(desired.object.metadata.labels?.[LABEL.component] ?? '');
+  const record = input.records.get(desired.object.metadata.labels?.[LABEL.component] ?? '');
   return pinned(desired, record?.objects[scaleTarget(desired.object)]?.override);
 }
 

@@ -1,6 +1,6 @@
 import type { EntryId } from '../kube/consul.ts';
-import { stringAt } from '../kube/json.ts';
 import { type KubeObject, type ObjectKey, refKey } from '../kube/object.ts';
+import { stringAt } from '../lib/json.ts';
 import type { DesiredComponent, DesiredObject } from '../render/desired.ts';
 import { AUTOSCALER } from './phases.ts';
 

@@ -1,5 +1,5 @@
-import { UserError } from '../kube/errors.ts';
 import { imageLabel, inRange } from '../kube/image.ts';
+import { UserError } from '../lib/errors.ts';
 import type { DesiredComponent, UpgradeStep } from '../render/desired.ts';
 import { firstChange } from './images.ts';
 import { type Attempt, own } from './record.ts';
@@ -25,7 +25,7 @@ export function stagesOf(component: DesiredComponent, attempt: Attempt | undefin
 
 function applies(stage: Stage, attempt: Attempt): boolean {
   const change = firstChange(attempt);
-  const verdicts = (['from', 'to'] as const).map((end) => {
+  const answers = (['from', 'to'] as const).map((end) => {
     const range = stage[end];
     if (range === undefined || !change) return true;
     const inside = inRange(change[end], range);
@@ -34,5 +34,5 @@ function applies(stage: Stage, attempt: Attempt): boolean {
       `The upgrade step "${stage.name}" has ${end}: "${range}", but the tag "${imageLabel(change[end])}" of ${change.service} is no version. Use version tags, or remove the range.`,
     );
   });
-  return verdicts.every(Boolean);
+  return answers.every(Boolean);
 }

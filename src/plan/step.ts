@@ -1,9 +1,9 @@
 import type { ObjectKey } from '../kube/object.ts';
 import type { DesiredJob, DesiredObject } from '../render/desired.ts';
-import type { Growth } from './claims.ts';
 import type { ConsulAction } from './consul.ts';
 import type { Gate } from './gates.ts';
 import type { Phase } from './phases.ts';
+import type { Growth } from './pvcs.ts';
 import type { NoteFiles, Reload } from './reload.ts';
 
 export type Change = 'create' | 'update' | 'repair' | 'adopt' | 'recreate';

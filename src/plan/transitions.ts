@@ -83,7 +83,7 @@ export function recordSuccess(
   };
 }
 
-export interface Setback {
+export interface Failure {
   readonly message: string;
   /** The step, when a job failed. */
   readonly step?: string | undefined;
@@ -96,9 +96,9 @@ export interface Setback {
 }
 
 /** With no hold set, the attempt stays open, and becomes a release if its pods turn healthy after all. */
-export function recordFailure(record: ComponentRecord, attempt: Attempt, setback: Setback, time: string): void {
+export function recordFailure(record: ComponentRecord, attempt: Attempt, failure: Failure, time: string): void {
   const { released, hold } = record;
-  const { message, step } = setback;
+  const { message, step } = failure;
   const stopped = Object.keys(record.stopped);
   if (step) retireJob(record, step);
   addHistory(record, attempt, 'failed', `${describeAttempt(attempt)}: ${message}`, time);
@@ -114,8 +114,8 @@ export function recordFailure(record: ComponentRecord, attempt: Attempt, setback
     halt(
       `Nothing was rolled back, since the irreversible step "${attempt.irreversible}" had started.${stays} To go on from here, push a fix, or sync or resync with --retry or --skip-step. To go back, restore the data, revert the commit and use --force.`,
     );
-  } else if (released && setback.restorable) {
-    const state = setback.moved || !step ? 'rolled-back' : 'failed';
+  } else if (released && failure.restorable) {
+    const state = failure.moved || !step ? 'rolled-back' : 'failed';
     const advice = `The release of ${shortRevision(released.revision.id)} is kept. ${again}`;
     record.hold = { hash: attempt.hash, state, message: `${message}\n${advice}`, restores: true };
     const { hash, revision, images } = released;
@@ -129,7 +129,7 @@ export function recordFailure(record: ComponentRecord, attempt: Attempt, setback
       steps: {},
       created: attempt.created,
     };
-  } else if (setback.byJob || stopped.length > 0) {
+  } else if (failure.byJob || stopped.length > 0) {
     // The services start again, so whatever was done while they stood still has to be done anew.
     if (stopped.length > 0) attempt.steps = {};
     halt(again);

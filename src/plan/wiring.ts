@@ -1,6 +1,6 @@
-import { at, listAt, recordAt, stringAt } from '../kube/json.ts';
 import { keyKind, type ObjectKey, refKey } from '../kube/object.ts';
 import { podTemplate } from '../kube/workload.ts';
+import { at, listAt, recordAt, stringAt } from '../lib/json.ts';
 import type { DesiredObject } from '../render/desired.ts';
 
 /** Whether a Service sends traffic to a workload's pods. */

@@ -1,7 +1,7 @@
 import { describeEntry } from '../kube/consul.ts';
-import { isRecord, listAt, numberAt, recordAt, stringAt } from '../kube/json.ts';
 import { describeKey, groupKind, groupOf, type KubeObject, keyOf } from '../kube/object.ts';
 import { podSpec, podTemplate } from '../kube/workload.ts';
+import { isRecord, listAt, numberAt, recordAt, stringAt } from '../lib/json.ts';
 import { CRD, JOB } from '../plan/phases.ts';
 import type { DesiredComponent, DesiredStack } from '../render/desired.ts';
 import { PREFIX } from '../sandbox/nodes/controller.ts';

@@ -1,15 +1,15 @@
 import type { Cluster } from '../cluster/cluster.ts';
+import type { SyncOptions } from '../controller/engine.ts';
+import type { Progress, Report } from '../controller/progress.ts';
+import { Session } from '../controller/session.ts';
+import { Deployer } from '../controller/stack-controller.ts';
 import { describeKey, type ObjectKey } from '../kube/object.ts';
 import type { ComponentRecord } from '../plan/record.ts';
-import { Deployer } from '../release/deployer.ts';
-import type { Orders } from '../release/engine.ts';
-import type { Progress, Report } from '../release/progress.ts';
-import type { StackPlace } from '../release/records.ts';
-import { Session } from '../release/session.ts';
 import type { DesiredStack } from '../render/desired.ts';
 import { type RenderContext, Renderer, type RendererOptions } from '../render/renderer.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { Problem } from '../stack/problem.ts';
+import type { StackRef } from '../state/records.ts';
 import { type Adapting, adaptStack } from './adapt.ts';
 import { jobRuns, refusedPods, rejections, unschedulable } from './findings.ts';
 import type { Account, Finding, StepTaken } from './report.ts';
@@ -20,7 +20,7 @@ export interface Deployment {
   readonly snapshot: Snapshot;
   readonly rendering: RendererOptions;
   readonly adapting: Adapting;
-  readonly orders: Orders;
+  readonly orders: SyncOptions;
   readonly report: Report;
 }
 
@@ -49,7 +49,7 @@ class SandboxRenderer extends Renderer {
 }
 
 /** Does what `sync` does, with no Lease, since nobody else knows of this cluster, and with no address for Consul. */
-export async function deploy(cluster: Cluster, place: StackPlace, deployment: Deployment): Promise<Deployed> {
+export async function deploy(cluster: Cluster, place: StackRef, deployment: Deployment): Promise<Deployed> {
   const { snapshot, rendering, adapting, report } = deployment;
   const witness = new Witness(cluster);
   await witness.start();

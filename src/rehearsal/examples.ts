@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { NODE_NAME, nameMatcher } from '../topology/pattern.ts';
 
 const MOST = 200;

@@ -1,11 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.ts';
 import { isOutage } from '../cluster/errors.ts';
-import { UserError } from '../kube/errors.ts';
+import { Redactor } from '../cluster/redactor.ts';
 import { type KubeObject, keyOf, refOf } from '../kube/object.ts';
+import { UserError } from '../lib/errors.ts';
 import { tierOf } from '../plan/phases.ts';
-import { Redactor } from '../release/redactor.ts';
-import { classify, rejected } from '../release/steps/rejection.ts';
+import { classify, rejected } from '../steps/rejection.ts';
 import type { StandIn } from './stand-ins.ts';
 
 /** An object of `--with`. */

@@ -1,6 +1,6 @@
-import { listAt, recordAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { containersOf, podSpec } from '../kube/workload.ts';
+import { listAt, recordAt } from '../lib/json.ts';
 import type { NodeDetails } from '../sandbox/nodes/nodes.ts';
 import { DEFAULT_NODES } from '../sandbox/sandbox.ts';
 import { selects } from '../topology/hosts.ts';

@@ -1,11 +1,11 @@
-import { UserError } from '../kube/errors.ts';
+import type { SyncOptions } from '../controller/engine.ts';
+import type { Report } from '../controller/progress.ts';
+import { connect } from '../controller/session.ts';
 import { groupKind } from '../kube/object.ts';
-import { listSome } from '../kube/text.ts';
 import { imagesOf } from '../kube/workload.ts';
+import { UserError } from '../lib/errors.ts';
+import { listSome } from '../lib/text.ts';
 import { JOB } from '../plan/phases.ts';
-import type { Orders } from '../release/engine.ts';
-import type { Report } from '../release/progress.ts';
-import { connect } from '../release/session.ts';
 import type { DesiredComponent, DesiredStack } from '../render/desired.ts';
 import type { RendererOptions } from '../render/renderer.ts';
 import { fromTag, IGNORE_TAGS } from '../sandbox/nodes/behaviour.ts';
@@ -29,7 +29,7 @@ export interface Script {
   readonly nodes: readonly string[] | undefined;
   readonly given: readonly Given[];
   readonly failing: string | undefined;
-  readonly orders: Pick<Orders, 'allowPrune' | 'timeoutMs'>;
+  readonly orders: Pick<SyncOptions, 'allowPrune' | 'timeoutMs'>;
   readonly stateNamespace: string;
   readonly programsDir: string | undefined;
   readonly say: (line: string) => void;

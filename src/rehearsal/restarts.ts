@@ -1,13 +1,13 @@
-import { canonical, recordAt, stringAt } from '../kube/json.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import { describeKey, type KubeObject, keyOf, type ObjectKey } from '../kube/object.ts';
 import { configReferences, referenceKey } from '../kube/references.ts';
-import { listSome } from '../kube/text.ts';
 import { imagesOf, podTemplate } from '../kube/workload.ts';
+import { canonical, recordAt, stringAt } from '../lib/json.ts';
+import { listSome } from '../lib/text.ts';
 import { diffObjects } from '../plan/diff.ts';
 import { describeChange } from '../plan/images.ts';
-import { isLiving } from '../release/steps/pods.ts';
 import type { DesiredObject, DesiredStack } from '../render/desired.ts';
+import { isLiving } from '../steps/pods.ts';
 import type { StepTaken } from './report.ts';
 import { workloadOf } from './witness.ts';
 

@@ -1,4 +1,3 @@
-import { listAt, stringAt } from '../kube/json.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import {
   describeKey,
@@ -12,7 +11,8 @@ import {
 } from '../kube/object.ts';
 import { configReferences, prerequisitesOf, referenceKey } from '../kube/references.ts';
 import { definedKind } from '../kube/scope.ts';
-import { CLAIM } from '../plan/phases.ts';
+import { listAt, stringAt } from '../lib/json.ts';
+import { PVC } from '../plan/phases.ts';
 import { PREFIX } from '../sandbox/nodes/controller.ts';
 import { isBuiltInGroup } from '../stack/schema/health.ts';
 
@@ -33,7 +33,7 @@ export interface Lacks {
 
 const VALUE = 'stand-in';
 const SHAPES: Readonly<Record<string, object>> = {
-  [CLAIM]: { spec: { accessModes: ['ReadWriteMany'], resources: { requests: { storage: '1Gi' } } } },
+  [PVC]: { spec: { accessModes: ['ReadWriteMany'], resources: { requests: { storage: '1Gi' } } } },
   'scheduling.k8s.io/PriorityClass': { value: 0 },
   'node.k8s.io/RuntimeClass': { handler: VALUE },
   'storage.k8s.io/StorageClass': {

@@ -1,7 +1,7 @@
-import { hostPort } from '../kube/host.ts';
-import { listAt, numberAt, stringAt } from '../kube/json.ts';
 import type { NodeInfo } from '../kube/node.ts';
 import type { KubeObject, ObjectKey } from '../kube/object.ts';
+import { hostPort } from '../lib/host.ts';
+import { listAt, numberAt, stringAt } from '../lib/json.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import { hostsOf } from '../topology/topology.ts';
 import type { Member } from './component/members.ts';

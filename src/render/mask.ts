@@ -1,5 +1,5 @@
-import { recordAt } from '../kube/json.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
+import { recordAt } from '../lib/json.ts';
 
 const MASK = '***';
 

@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import { isRecord } from '../kube/json.ts';
+import { isRecord } from '../lib/json.ts';
 
 /** Questions that a stage may ask about everything outside its component. They have no effects, and never throw. */
 type Facts<F> = { [Name in keyof F]: (...args: never[]) => unknown };

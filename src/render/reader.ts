@@ -1,6 +1,6 @@
-import { childPath } from '../kube/files.ts';
-import { at } from '../kube/json.ts';
 import type { NodeInfo } from '../kube/node.ts';
+import { childPath } from '../lib/files.ts';
+import { at } from '../lib/json.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { Problem } from '../stack/problem.ts';
 import { AddressBook, type LiveServices, UNKNOWN_NODE } from './address.ts';

@@ -1,6 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Hasher } from '../kube/hash.ts';
 import type { NodeInfo } from '../kube/node.ts';
+import type { Hasher } from '../lib/hash.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import { readLayout } from '../stack/layout.ts';
 import { compareText } from '../stack/merge.ts';

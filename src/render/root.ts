@@ -1,5 +1,5 @@
-import { childPath } from '../kube/files.ts';
-import { at } from '../kube/json.ts';
+import { childPath } from '../lib/files.ts';
+import { at } from '../lib/json.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import { ROOT_FILES } from '../stack/layout.ts';
 import { mergeDeep } from '../stack/merge.ts';

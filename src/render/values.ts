@@ -1,4 +1,4 @@
-import { childPath } from '../kube/files.ts';
+import { childPath } from '../lib/files.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import { mergeDeep } from '../stack/merge.ts';
 import type { Problem } from '../stack/problem.ts';

@@ -1,8 +1,8 @@
-import type { Hasher } from '../kube/hash.ts';
-import { isRecord, listAt } from '../kube/json.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
 import { type ConfigReference, configReferences } from '../kube/references.ts';
+import type { Hasher } from '../lib/hash.ts';
+import { isRecord, listAt } from '../lib/json.ts';
 import type { PlacedObject } from './component/build.ts';
 import { asVersion, isToken } from './versions.ts';
 

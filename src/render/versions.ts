@@ -1,6 +1,6 @@
-import type { Hasher } from '../kube/hash.ts';
-import { at, recordAt } from '../kube/json.ts';
 import type { KubeObject } from '../kube/object.ts';
+import type { Hasher } from '../lib/hash.ts';
+import { at, recordAt } from '../lib/json.ts';
 
 const MAX_NAME = 253;
 const MAX_BYTES = 1024 * 1024;

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { Client } from '../cluster/client.ts';
 import { loadConnection } from '../cluster/connection.ts';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { type Access, writeAccess, writeKubeconfig } from './access.ts';
 import { apiServerFlags, controllerFlags, etcdFlags, schedulerFlags } from './flags.ts';
 import { servePodNetwork } from './pod-network.ts';

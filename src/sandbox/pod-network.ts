@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { createServer, type IncomingMessage, request, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import type { Client } from '../cluster/client.ts';
-import { messageOf } from '../kube/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
+import { messageOf } from '../lib/errors.ts';
 import { LOOPBACK } from './ports.ts';
 
 /** A pod's annotation: the loopback port of a server that answers HTTP in the pod's place. */

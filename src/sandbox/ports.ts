@@ -1,6 +1,6 @@
 import { randomInt } from 'node:crypto';
 import { createServer } from 'node:net';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 
 export const LOOPBACK = '127.0.0.1';
 

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 import { tmpdir } from 'node:os';
-import { messageOf } from '../kube/errors.ts';
+import { messageOf } from '../lib/errors.ts';
 import { writeKubeconfig } from './access.ts';
 import { ControlPlane } from './control-plane.ts';
 import type { Rule } from './nodes/behaviour.ts';

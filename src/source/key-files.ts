@@ -1,7 +1,7 @@
 import { mkdtemp, readFile, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 
 /** The error does not quote the path: a token or a key is easily given where its file is meant. */
 export async function readKeyFile(flag: string, file: string): Promise<Buffer> {

@@ -1,6 +1,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { FolderSource } from './folder/source.ts';
 import { isBareRepository, workTreeTop } from './folder/work-tree.ts';
 import type { Access } from './git/access.ts';

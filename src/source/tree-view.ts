@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import { UserError } from '../kube/errors.ts';
-import { childPath, MAX_FILE_BYTES } from '../kube/files.ts';
-import { plainHash } from '../kube/hash.ts';
+import { UserError } from '../lib/errors.ts';
+import { childPath, MAX_FILE_BYTES } from '../lib/files.ts';
+import { plainHash } from '../lib/hash.ts';
 import { isLfsPointer } from './blob.ts';
 import type { FileEntry, Snapshot } from './snapshot.ts';
 import {

@@ -1,7 +1,7 @@
 // What a commit and a folder have in common: a tree of nodes, in which a path is looked up through its symlinks.
 
 import { posix } from 'node:path';
-import { childPath } from '../kube/files.ts';
+import { childPath } from '../lib/files.ts';
 
 export interface FileNode {
   readonly kind: 'file';

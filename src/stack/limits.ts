@@ -1,4 +1,4 @@
-import { MAX_FILE_BYTES } from '../kube/files.ts';
+import { MAX_FILE_BYTES } from '../lib/files.ts';
 
 const MIB = 1024 * 1024;
 

@@ -1,5 +1,5 @@
 import { posix } from 'node:path';
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import type { FileEntry, Snapshot } from '../source/snapshot.ts';
 import { LIMITS } from './limits.ts';
 import { type Problem, ProblemError } from './problem.ts';

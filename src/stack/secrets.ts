@@ -1,4 +1,4 @@
-import { at, listAt, stringAt } from '../kube/json.ts';
+import { at, listAt, stringAt } from '../lib/json.ts';
 import type { FileEntry, Snapshot } from '../source/snapshot.ts';
 import { ProblemError } from './problem.ts';
 import { parseConfig, readText } from './repository.ts';

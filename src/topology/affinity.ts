@@ -1,5 +1,5 @@
-import { at, canonical, listAt, recordAt, stringAt } from '../kube/json.ts';
 import type { NodeInfo } from '../kube/node.ts';
+import { at, canonical, listAt, recordAt, stringAt } from '../lib/json.ts';
 import { roleLabel } from './hosts.ts';
 import { rolesOf, type Topology } from './model.ts';
 

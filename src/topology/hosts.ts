@@ -1,6 +1,6 @@
-import { plainHash } from '../kube/hash.ts';
 import { roleLabelPrefix } from '../kube/names.ts';
 import type { NodeInfo } from '../kube/node.ts';
+import { plainHash } from '../lib/hash.ts';
 import { type NodeEntry, rolesOf, type Topology } from './model.ts';
 
 /** Sorted. Answers are kept for as long as `nodes` lives, so pass the same array again and never change it. */

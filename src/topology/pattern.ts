@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSSyntaxException } from 're2js';
-import { messageOf, UserError } from '../kube/errors.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
 import { LIMITS } from '../stack/limits.ts';
 
 export const NODE_NAME = /^[a-z\d-]+(\.[a-z\d-]+)*$/;

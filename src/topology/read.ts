@@ -1,4 +1,4 @@
-import { UserError } from '../kube/errors.ts';
+import { UserError } from '../lib/errors.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import type { Place, Problem } from '../stack/problem.ts';
 import { isMap, Literal, plain, type YamlPath } from '../stack/yaml.ts';

@@ -1,16 +1,16 @@
 import { randomBytes } from 'node:crypto';
-import { childPath } from '../../kube/files.ts';
-import { type Hasher, keyedHasher } from '../../kube/hash.ts';
+import { compare } from '../../controller/preview/offline.ts';
+import { checkSyncOptions } from '../../controller/sync-options.ts';
+import { childPath } from '../../lib/files.ts';
+import { type Hasher, keyedHasher } from '../../lib/hash.ts';
 import { cleanValue } from '../../plan/preview/inspect.ts';
 import type { Preview } from '../../plan/preview/model.ts';
-import { compare } from '../../release/compare.ts';
-import { checkOrders } from '../../release/orders.ts';
 import { Renderer } from '../../render/renderer.ts';
 import type { Snapshot } from '../../source/snapshot.ts';
 import type { Problem } from '../../stack/problem.ts';
 import type { Flags } from '../flags.ts';
 import { listedNodes, rendererOptions, withSnapshot } from '../offline.ts';
-import { ordersOf } from '../online.ts';
+import { syncOptionsOf } from '../online.ts';
 import { readStart, type Side } from './start.ts';
 
 type Unseen = NonNullable<Preview['unseen']>;
@@ -24,8 +24,8 @@ export async function previewFrom(flags: Flags, from: string): Promise<Preview> 
   const start = await readStart(flags, from, stack.settings.name, render);
   const then = start.is === 'there' ? start.side : undefined;
   const broken = [...(start.is === 'broken' ? stack.components.keys() : (then?.stack.broken.keys() ?? []))];
-  const orders = ordersOf(flags);
-  checkOrders(stack, orders, [...(then?.stack.components.keys() ?? []), ...broken]);
+  const orders = syncOptionsOf(flags);
+  checkSyncOptions(stack, orders, [...(then?.stack.components.keys() ?? []), ...broken]);
   const unknown = broken.filter((name) => orders.only?.includes(name) ?? true);
   const result = compare(
     { revision: start.revision, stack: then?.stack, unknown },

@@ -1,4 +1,4 @@
-import { clip } from '../../kube/text.ts';
+import { clip } from '../../lib/text.ts';
 import type { FileChange, PlannedChange, PlannedComponent, Preview } from '../../plan/preview/model.ts';
 import { hasChanges, type Summary } from '../../plan/preview/summary.ts';
 import { shortRevision } from '../../plan/transitions.ts';

@@ -1,4 +1,4 @@
-import { clip } from '../../kube/text.ts';
+import { clip } from '../../lib/text.ts';
 import type { PlannedComponent, Preview } from '../../plan/preview/model.ts';
 import { type Highlight, summaryOf } from '../../plan/preview/summary.ts';
 import { count } from '../terminal.ts';

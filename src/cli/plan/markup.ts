@@ -1,4 +1,4 @@
-import { clip } from '../../kube/text.ts';
+import { clip } from '../../lib/text.ts';
 import { oneLine, visible } from './lines.ts';
 
 // The only ways for a repository's text to get into Markdown. In code, a forge sees no markup, mention or reference.

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { UserError } from '../../kube/errors.ts';
-import type { Deployer } from '../../release/deployer.ts';
+import type { Deployer } from '../../controller/stack-controller.ts';
+import { UserError } from '../../lib/errors.ts';
 import { detailOf, jobLog } from './detail.ts';
 import { diffReleases, historyOf } from './history.ts';
 import type { Journal } from './journal.ts';

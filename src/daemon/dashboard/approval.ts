@@ -1,7 +1,7 @@
-import { UserError } from '../../kube/errors.ts';
+import type { Engine } from '../../controller/engine.ts';
 import { describeKey, type ObjectKey } from '../../kube/object.ts';
-import type { Answer } from '../../release/commands.ts';
-import type { Engine } from '../../release/engine.ts';
+import { UserError } from '../../lib/errors.ts';
+import type { Answer } from '../../requests/handlers.ts';
 import { heldIn } from './overview.ts';
 
 /**

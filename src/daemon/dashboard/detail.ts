@@ -1,17 +1,17 @@
 import { unless } from '../../cluster/errors.ts';
+import { readRelease } from '../../controller/observe.ts';
+import type { Session } from '../../controller/session.ts';
 import type { Detail, Job, Log } from '../../dashboard/model.ts';
 import { judge } from '../../health/judge.ts';
-import { UserError } from '../../kube/errors.ts';
 import { type KubeObject, keyRef } from '../../kube/object.ts';
 import { configReferences, referenceKey } from '../../kube/references.ts';
+import { UserError } from '../../lib/errors.ts';
 import { VERSION_SUFFIX } from '../../plan/preview/inspect.ts';
 import type { ComponentRecord } from '../../plan/record.ts';
 import { releasesInUse } from '../../plan/transitions.ts';
-import { readRelease } from '../../release/observe.ts';
-import type { Session } from '../../release/session.ts';
-import { statusOf } from '../../release/status.ts';
-import { lastPod } from '../../release/steps/job-watch.ts';
-import { logOf } from '../../release/steps/pods.ts';
+import { statusOf } from '../../state/status.ts';
+import { lastPod } from '../../steps/job-watch.ts';
+import { logOf } from '../../steps/pods.ts';
 
 const LOG_LINES = 500;
 const JOBS_LISTED = 20;

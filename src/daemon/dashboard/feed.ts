@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
 import { type Frame, MOMENTS_KEPT, type Moment, type Overview } from '../../dashboard/model.ts';
-import { messageOf } from '../../kube/errors.ts';
+import { messageOf } from '../../lib/errors.ts';
 import { NotReady, type Served } from '../served.ts';
 import { ask } from './ask.ts';
 import { overviewOf } from './overview.ts';

@@ -1,7 +1,7 @@
 import type { Context } from 'hono';
 import { z } from 'zod';
-import { BadOrders } from '../../release/orders.ts';
-import type { Request } from '../../release/requests.ts';
+import { BadRequest } from '../../controller/sync-options.ts';
+import type { Request } from '../../requests/schema.ts';
 import { refuse } from '../guards.ts';
 import { fieldsIn, textOf } from '../json-body.ts';
 import { assertStarted, type Served } from '../served.ts';
@@ -48,7 +48,7 @@ export function handlersOf(daemon: Served): Record<Name, Handler> {
   ): Handler {
     return async (context) => {
       if (Object.keys(context.req.query()).length > 0)
-        throw new BadOrders('This route takes a JSON body, and no query.');
+        throw new BadRequest('This route takes a JSON body, and no query.');
       const body = await textOf(context, BODY_BYTES);
       if (typeof body !== 'string') return body;
       const request = requestOf(fieldsIn(body, schema));

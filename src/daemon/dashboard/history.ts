@@ -1,10 +1,10 @@
+import type { Deployer } from '../../controller/stack-controller.ts';
 import type { Diff, History, Release } from '../../dashboard/model.ts';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import type { ComponentRecord } from '../../plan/record.ts';
 import { releasesInUse } from '../../plan/transitions.ts';
-import type { Deployer } from '../../release/deployer.ts';
-import type { Records } from '../../release/records.ts';
 import type { DesiredComponent } from '../../render/desired.ts';
+import type { Records } from '../../state/records.ts';
 import { commitOf } from './overview.ts';
 import { diffComponents } from './release-diff.ts';
 
@@ -46,7 +46,7 @@ export async function diffReleases(
   const { name } = records.named(component);
   const read = async (hash: string): Promise<DesiredComponent> => {
     // A release that failed is not kept, but git may still name it.
-    const inGit = engine.world.index.components.get(name);
+    const inGit = engine.input.index.components.get(name);
     const release = inGit?.hash === hash ? inGit : await records.storedRelease(name, hash);
     if (!release)
       throw new UserError(

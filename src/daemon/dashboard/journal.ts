@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
+import { describeProgress, type Progress } from '../../controller/progress.ts';
 import { MOMENTS_KEPT, type Moment } from '../../dashboard/model.ts';
-import { clip } from '../../kube/text.ts';
-import { describeProgress, type Progress } from '../../release/progress.ts';
+import { clip } from '../../lib/text.ts';
 
 export function brief(text: string): string {
   return clip(text, 300);

@@ -1,10 +1,10 @@
+import type { Engine } from '../../controller/engine.ts';
 import type { Commit, Component, Held, Overview } from '../../dashboard/model.ts';
 import { describeKey } from '../../kube/object.ts';
 import type { ComponentRecord, Revision } from '../../plan/record.ts';
 import { shortRevision } from '../../plan/transitions.ts';
-import type { Engine } from '../../release/engine.ts';
-import type { Records } from '../../release/records.ts';
-import { statusOf } from '../../release/status.ts';
+import type { Records } from '../../state/records.ts';
+import { statusOf } from '../../state/status.ts';
 import { brief } from './journal.ts';
 
 export const HELD_LISTED = 1000;
@@ -21,7 +21,7 @@ export function overviewOf(records: Records, engine?: Engine): Overview {
   const faults = [...(engine?.faults ?? [])].slice(0, 10).map((fault) => brief(fault.join(': ')));
   const components = status.components.map(({ name, state, message, revision }): Component => {
     const record = records.components.get(name);
-    const inGit = engine?.world.index.components.has(name) ? engine.world.index.needs(name) : undefined;
+    const inGit = engine?.input.index.components.has(name) ? engine.input.index.needs(name) : undefined;
     return {
       name,
       state,
@@ -36,7 +36,7 @@ export function overviewOf(records: Records, engine?: Engine): Overview {
     stack: {
       name: stack.name,
       environment: stack.environment,
-      commit: commitOf(engine?.world.revision.id === status.revision ? engine.world.revision : { id: status.revision }),
+      commit: commitOf(engine?.input.revision.id === status.revision ? engine.input.revision : { id: status.revision }),
       suspended: stack.suspended,
       problems: [...status.problems, ...faults],
       held: held.slice(0, HELD_LISTED),

@@ -1,8 +1,8 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Detail, Diff, History, Log, Moment, Overview, Topology } from '../../dashboard/model.ts';
-import { UserError } from '../../kube/errors.ts';
-import { stringAt } from '../../kube/json.ts';
-import type { Answer } from '../../release/commands.ts';
+import { UserError } from '../../lib/errors.ts';
+import { stringAt } from '../../lib/json.ts';
+import type { Answer } from '../../requests/handlers.ts';
 
 // Only the leader has the steps, git's placement and the secrets to hide, so a standby passes each question on to it.
 

@@ -1,6 +1,6 @@
 import type { Diff, ObjectDiff } from '../../dashboard/model.ts';
 import { describeKey, type KubeObject } from '../../kube/object.ts';
-import { clip } from '../../kube/text.ts';
+import { clip } from '../../lib/text.ts';
 import type { FieldChange } from '../../plan/diff.ts';
 import { inspect } from '../../plan/preview/inspect.ts';
 import type { Clean, ConfigLookup, FileChange } from '../../plan/preview/model.ts';

@@ -1,10 +1,10 @@
 import { unless } from '../../cluster/errors.ts';
+import type { Deployer } from '../../controller/stack-controller.ts';
 import type { Placed, Topology } from '../../dashboard/model.ts';
-import { listAt, stringAt } from '../../kube/json.ts';
 import { roleLabelPrefix } from '../../kube/names.ts';
 import { type KubeObject, keyRef } from '../../kube/object.ts';
-import type { Deployer } from '../../release/deployer.ts';
-import { belongsTo, isLiving, isReady } from '../../release/steps/pods.ts';
+import { listAt, stringAt } from '../../lib/json.ts';
+import { belongsTo, isLiving, isReady } from '../../steps/pods.ts';
 
 type Node = Topology['nodes'][number];
 
@@ -46,7 +46,7 @@ export async function topologyOf(deployer: Deployer): Promise<Topology> {
 }
 
 function rowsOf({ engine, placement }: Deployer): Row[] {
-  const { components, objects } = engine.world.index;
+  const { components, objects } = engine.input.index;
   return [...components.values()].flatMap(({ name: component, services }) =>
     services.flatMap(({ name: service, key }): Row[] => {
       const workload = objects.get(key)?.desired.object;

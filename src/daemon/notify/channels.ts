@@ -1,15 +1,15 @@
 import type { Logger } from 'pino';
-import type { Progress } from '../../release/progress.ts';
+import type { Progress } from '../../controller/progress.ts';
 import { didYouMean } from '../../stack/nearest.ts';
-import { Narrator } from './narrator.ts';
 import { heardBy, type Notice } from './notice.ts';
+import { Notifier } from './notifier.ts';
 import type { Outbox } from './outbox.ts';
-import type { Letter } from './post.ts';
+import type { Message } from './post.ts';
 import type { Listener, Watched } from './watched.ts';
 
 export interface Channel {
   readonly name: string;
-  readonly write: (notice: Notice) => Letter;
+  readonly write: (notice: Notice) => Message;
   readonly outbox: Pick<Outbox, 'send' | 'close'>;
 }
 
@@ -17,7 +17,7 @@ export interface Channel {
 export class Channels implements Listener {
   private readonly channels: readonly Channel[];
   private readonly log: Pick<Logger, 'warn'>;
-  private narrator: Narrator | undefined;
+  private notifier: Notifier | undefined;
   private checked: Watched['settings'];
   private unknown = new Set<string>();
 
@@ -29,16 +29,16 @@ export class Channels implements Listener {
   take(progress: Progress, watched: Watched): void {
     this.check(watched.settings);
     if (this.channels.length === 0) return;
-    if (this.narrator?.watched !== watched) {
-      this.narrator?.flush();
+    if (this.notifier?.watched !== watched) {
+      this.notifier?.flush();
       // A revision is announced just before its settings take effect, and its own rules are to choose who hears of it.
-      this.narrator = new Narrator(watched, progress, (notice) => queueMicrotask(() => this.publish(notice, watched)));
+      this.notifier = new Notifier(watched, progress, (notice) => queueMicrotask(() => this.publish(notice, watched)));
     }
-    this.narrator.take(progress);
+    this.notifier.take(progress);
   }
 
   async close(withinMs: number): Promise<void> {
-    this.narrator?.flush();
+    this.notifier?.flush();
     // Lets what was just flushed reach the outboxes.
     await Promise.resolve();
     await Promise.all(this.channels.map(({ outbox }) => outbox.close(withinMs)));

@@ -1,5 +1,5 @@
-import type { Progress } from '../../release/progress.ts';
-import { type CommitState, type Repository, statusLetter } from './forge.ts';
+import type { Progress } from '../../controller/progress.ts';
+import { type CommitState, type Repository, statusMessage } from './forge.ts';
 import type { Outbox } from './outbox.ts';
 import { isFailure, type Listener, type Watched } from './watched.ts';
 
@@ -23,7 +23,7 @@ export class CommitStatuses implements Listener {
     const context = ['trueup', stack.name, this.environment].filter(Boolean).join('/');
     const mark = (revision: string, state: CommitState, description: string): void => {
       if (!revision.startsWith('folder-'))
-        this.outbox.send(statusLetter(this.repository, { revision, context, state, description }));
+        this.outbox.send(statusMessage(this.repository, { revision, context, state, description }));
     };
     if (progress.type === 'revision') {
       this.open = progress.fresh

@@ -1,6 +1,6 @@
-import { UserError } from '../../kube/errors.ts';
-import { clip } from '../../kube/text.ts';
-import type { Letter } from './post.ts';
+import { UserError } from '../../lib/errors.ts';
+import { clip } from '../../lib/text.ts';
+import type { Message } from './post.ts';
 import { oneLine } from './text.ts';
 
 export type Forge = 'github' | 'gitlab' | 'gitea';
@@ -54,7 +54,7 @@ export function apiOf(forge: Forge, source: string): string {
   return hosted ? `https://api.${hosted}/repos/${name}` : `${origin}/api/v3/repos/${name}`;
 }
 
-export function statusLetter({ forge, api, token }: Repository, status: CommitStatus): Letter {
+export function statusMessage({ forge, api, token }: Repository, status: CommitStatus): Message {
   // GitHub refuses characters that take four bytes, as most emoji do.
   const description = clip(oneLine(status.description.replace(/[\u{10000}-\u{10ffff}]/gu, '')), DESCRIPTION_LENGTH);
   return {

@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 
-export interface Letter {
+export interface Message {
   readonly url: string;
   readonly headers: Readonly<Record<string, string>>;
   /** JSON. */
@@ -23,12 +23,12 @@ export type Posted =
 const LONGEST_PAUSE_MS = 120_000;
 
 /** One try. It never rejects, and follows no redirect. */
-export async function post(letter: Letter, path: Path, timeoutMs: number, signal: AbortSignal): Promise<Posted> {
+export async function post(message: Message, path: Path, timeoutMs: number, signal: AbortSignal): Promise<Posted> {
   let deadline: NodeJS.Timeout | undefined;
   try {
-    const url = new URL(letter.url);
+    const url = new URL(message.url);
     const agent = await agentFor(path.proxy);
-    const headers = { 'content-type': 'application/json', 'user-agent': 'trueup', ...letter.headers };
+    const headers = { 'content-type': 'application/json', 'user-agent': 'trueup', ...message.headers };
     return await new Promise<Posted>((resolve, reject) => {
       const options = { method: 'POST', headers, agent, ca: path.ca, signal };
       const request = (url.protocol === 'http:' ? http : https).request(url, options, (response) => {
@@ -39,7 +39,7 @@ export async function post(letter: Letter, path: Path, timeoutMs: number, signal
         resolve({ is: 'put-off', cause: 'no answer came in time', afterMs: 0 });
         request.destroy();
       }, timeoutMs);
-      request.on('error', reject).end(letter.body);
+      request.on('error', reject).end(message.body);
     });
   } catch (error) {
     const { code = 'unknown error' } = error as NodeJS.ErrnoException;

@@ -1,16 +1,16 @@
 import { readFileSync } from 'node:fs';
 import type { Logger } from 'pino';
-import { messageOf, UserError } from '../../kube/errors.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
 import { type Channel, Channels } from './channels.ts';
 import { CommitStatuses } from './commit-status.ts';
 import { apiOf, type Forge } from './forge.ts';
-import { slackLetter, webhookLetter } from './letters.ts';
+import { slackMessage, webhookMessage } from './messages.ts';
 import { Outbox } from './outbox.ts';
 import type { Path } from './post.ts';
 import { httpUrl } from './text.ts';
 import type { Listener } from './watched.ts';
 
-/** All of it is the daemon's own. Nothing from a commit may decide where a letter goes. */
+/** All of it is the daemon's own. Nothing from a commit may decide where a message goes. */
 export interface NotifySettings {
   readonly variables: NodeJS.ProcessEnv;
   readonly source: string;
@@ -21,7 +21,7 @@ export interface NotifySettings {
   readonly gitCa?: string | undefined;
   readonly gitProxy?: string | undefined;
   readonly log: Pick<Logger, 'warn'>;
-  /** Counts a channel's letters that were given up. It first hears 0 for each channel. */
+  /** Counts a channel's messages that were given up. It first hears 0 for each channel. */
   readonly countLosses: (channel: string, count: number) => void;
 }
 
@@ -51,7 +51,7 @@ function channelsOf(settings: NotifySettings): Channel[] {
     const name = (kind === 'SLACK' ? 'slack' : 'webhook') + suffix.toLowerCase().replaceAll('_', '-');
     const secret = read(`TRUEUP_NOTIFY_SECRET${suffix}`);
     const write: Channel['write'] = (notice) =>
-      kind === 'SLACK' ? slackLetter(url, notice) : webhookLetter(url, secret, notice);
+      kind === 'SLACK' ? slackMessage(url, notice) : webhookMessage(url, secret, notice);
     return [{ name, write, outbox: outbox(name, { proxy: read('TRUEUP_NOTIFY_PROXY') }, settings) }];
   });
 }

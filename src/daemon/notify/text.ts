@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 
 export function oneLine(text: string): string {
   return text.replace(/[\s\p{Cc}]+/gu, ' ').trim();

@@ -1,6 +1,6 @@
-import type { Progress } from '../../release/progress.ts';
-import type { Records } from '../../release/records.ts';
+import type { Progress } from '../../controller/progress.ts';
 import type { StackSettings } from '../../stack/model.ts';
+import type { Records } from '../../state/records.ts';
 
 /** The stack that this process leads, as a Deployer shows it. */
 export interface Watched {

@@ -1,13 +1,13 @@
-import { listAt, numberAt, stringAt } from '../../kube/json.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import { describeKey, keyKind } from '../../kube/object.ts';
 import { configReferences, referenceKey } from '../../kube/references.ts';
-import { listSome } from '../../kube/text.ts';
+import { listAt, numberAt, stringAt } from '../../lib/json.ts';
+import { listSome } from '../../lib/text.ts';
+import type { PlanInput } from '../input.ts';
 import { holdsData, JOB } from '../phases.ts';
 import type { Apply, Step } from '../step.ts';
-import type { World } from '../world.ts';
 import type { Inspection } from './inspect.ts';
-import type { Effect, PlannedChange, Sighting } from './model.ts';
+import type { DryRunDiff, Effect, PlannedChange } from './model.ts';
 
 const TEMPLATE = /^spec\.template\.(spec\.|metadata\.)?/;
 const CAUSES_NAMED = 4;
@@ -38,10 +38,10 @@ export function effectsOf({ action, reason }: Step): Effect[] {
 
 /** `seen` is missing for an object that is new, or that the server refuses. */
 export function effectsOfApply(
-  world: World,
+  input: PlanInput,
   { desired, change }: Apply,
   reason: string,
-  seen: (Sighting & Inspection) | undefined,
+  seen: (DryRunDiff & Inspection) | undefined,
 ): Effect[] {
   const replaced = change === 'recreate' || seen?.recreates === true;
   if (keyKind(desired.key) === JOB) return replaced || change === 'create' ? [{ kind: 'jobs', reason }] : [];
@@ -58,7 +58,7 @@ export function effectsOfApply(
     ...new Set([
       ...changes.flatMap(imageCause),
       ...seen.files.map(({ path, change }) => `${path} ${change}`),
-      ...changes.flatMap((each) => fieldCause(world, seen, each)),
+      ...changes.flatMap((each) => fieldCause(input, seen, each)),
     ]),
   ];
   const byHand = stringAt(seen.after, 'spec', 'updateStrategy', 'type') === 'OnDelete';
@@ -71,15 +71,15 @@ function imageCause({ path, before, after }: PlannedChange): string[] {
   return isImage ? [`image ${before} → ${after}`] : [];
 }
 
-function fieldCause(world: World, { after }: Sighting, change: PlannedChange): string[] {
+function fieldCause(input: PlanInput, { after }: DryRunDiff, change: PlannedChange): string[] {
   const { path, implied } = change;
   if (path.endsWith(ANNOTATION.consulConfig)) return ['its config in Consul changed'];
   if (path.endsWith(ANNOTATION.configHash)) {
     const edited = configReferences(after)
       .map((reference) => referenceKey(after, reference))
       .filter((key) => {
-        const desired = world.index.objects.get(key)?.desired;
-        return desired && !desired.version && world.live(key)?.applied !== desired.hash;
+        const desired = input.index.objects.get(key)?.desired;
+        return desired && !desired.version && input.live(key)?.applied !== desired.hash;
       });
     return edited.length > 0 ? edited.map((key) => `${describeKey(key)} changed`) : ['its config changed'];
   }

@@ -1,5 +1,5 @@
 import { structuredPatch } from 'diff';
-import { clip } from '../../kube/text.ts';
+import { clip } from '../../lib/text.ts';
 import type { Clean, FileChange } from './model.ts';
 import type { Content, Mounts } from './mounts.ts';
 

@@ -1,11 +1,11 @@
-import { at, isRecord, listAt } from '../../kube/json.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import { groupKind, type KubeObject, type ObjectKey } from '../../kube/object.ts';
 import { containersOf, podSpec } from '../../kube/workload.ts';
+import { at, isRecord, listAt } from '../../lib/json.ts';
 import type { DesiredObject } from '../../render/desired.ts';
 import { diffObjects, type FieldChange, HIDDEN, hideValues } from '../diff.ts';
 import { compareFile, compareMounts } from './files.ts';
-import type { Clean, FileChange, PlannedChange, Sighting, Turn } from './model.ts';
+import type { Clean, ComponentPlan, DryRunDiff, FileChange, PlannedChange } from './model.ts';
 import { contentsOf, type Mounts, mountsOf } from './mounts.ts';
 
 export interface Inspection {
@@ -14,33 +14,33 @@ export interface Inspection {
 }
 
 /** Two stored releases are compared with no world. */
-type Sides = Pick<Turn, 'previous' | 'target'> & Partial<Pick<Turn, 'world'>>;
+type Sides = Pick<ComponentPlan, 'previous' | 'target'> & Partial<Pick<ComponentPlan, 'input'>>;
 
 export const VERSION_SUFFIX = /-[\da-f]{20}$/;
 const STAMP = /^data\.\.trueup-(config|secret)$/;
 
 /** What a step changes in the files of an object's pods. */
-export function inspectFiles(turn: Sides, sighting: Sighting, clean: Clean): FileChange[] {
-  return compareMounts(...mountsOnBothSides(turn, sighting), clean);
+export function inspectFiles(plan: Sides, dryRunDiff: DryRunDiff, clean: Clean): FileChange[] {
+  return compareMounts(...mountsOnBothSides(plan, dryRunDiff), clean);
 }
 
 /** A stored release may have objects that git no longer has. */
 export function desiredAt(
-  { world, target }: Pick<Sides, 'world' | 'target'>,
+  { input, target }: Pick<Sides, 'input' | 'target'>,
   key: ObjectKey,
 ): DesiredObject | undefined {
-  return target?.objects.find((each) => each.key === key) ?? world?.index.objects.get(key)?.desired;
+  return target?.objects.find((each) => each.key === key) ?? input?.index.objects.get(key)?.desired;
 }
 
-function mountsOnBothSides(turn: Sides, { before, after, config }: Sighting): [Mounts, Mounts] {
-  return [mountsOf(before, config), mountsOf(after, (key) => desiredAt(turn, key)?.object)];
+function mountsOnBothSides(plan: Sides, { before, after, config }: DryRunDiff): [Mounts, Mounts] {
+  return [mountsOf(before, config), mountsOf(after, (key) => desiredAt(plan, key)?.object)];
 }
 
 /** What an apply changes, with no secret in it. */
-export function inspect(turn: Sides, sighting: Sighting, clean: Clean): Inspection {
-  const { changes, files } = (groupKind(sighting.after) === '/ConfigMap' ? inspectConfigMap : inspectOther)(
-    turn,
-    sighting,
+export function inspect(plan: Sides, dryRunDiff: DryRunDiff, clean: Clean): Inspection {
+  const { changes, files } = (groupKind(dryRunDiff.after) === '/ConfigMap' ? inspectConfigMap : inspectOther)(
+    plan,
+    dryRunDiff,
     clean,
   );
   const shown = changes.map((change): PlannedChange => {
@@ -56,7 +56,7 @@ export function cleanValue<T>(value: T, clean: Clean): T {
   return JSON.parse(JSON.stringify(value, (_, part: unknown) => (typeof part === 'string' ? clean(part) : part))) as T;
 }
 
-function fieldsOf({ before, after, partial }: Sighting): FieldChange[] {
+function fieldsOf({ before, after, partial }: DryRunDiff): FieldChange[] {
   return diffObjects(before, after).filter((change) => !partial || change.after !== undefined);
 }
 
@@ -70,15 +70,15 @@ function isNewVersion({ path, before, after }: FieldChange): boolean {
 }
 
 /** A value of several lines is a file. A key that comes or goes, and that a Secret has, may have moved between the two. */
-function inspectConfigMap(turn: Sides, sighting: Sighting, clean: Clean): Inspection {
-  const [before, after] = [contentsOf(sighting.before), contentsOf(sighting.after)];
+function inspectConfigMap(plan: Sides, dryRunDiff: DryRunDiff, clean: Clean): Inspection {
+  const [before, after] = [contentsOf(dryRunDiff.before), contentsOf(dryRunDiff.after)];
   const secretKeys = new Set(
-    [turn.previous, turn.target]
+    [plan.previous, plan.target]
       .flatMap((release) => release?.objects ?? [])
       .flatMap(({ object }) => (groupKind(object) === '/Secret' ? [...contentsOf(object).keys()] : [])),
   );
   const files: FileChange[] = [];
-  const changes = fieldsOf(sighting).map((change): PlannedChange => {
+  const changes = fieldsOf(dryRunDiff).map((change): PlannedChange => {
     const key = /^(?:data|binaryData)\.(.+)/.exec(change.path)?.[1];
     if (key === undefined) return change;
     const sides = [before.get(key), after.get(key)] as const;
@@ -96,12 +96,12 @@ function inspectConfigMap(turn: Sides, sighting: Sighting, clean: Clean): Inspec
  * Where a variable comes from a Secret on one side only, the other side has its value in the open: as the variable's, or
  * in a command. With no key to decrypt the Secret, no list of values would catch that.
  */
-function inspectOther(turn: Sides, sighting: Sighting, clean: Clean): Inspection {
-  const mounts = mountsOnBothSides(turn, sighting);
-  const [were, are] = [secretVariables(sighting.before, mounts[0]), secretVariables(sighting.after, mounts[1])];
+function inspectOther(plan: Sides, dryRunDiff: DryRunDiff, clean: Clean): Inspection {
+  const mounts = mountsOnBothSides(plan, dryRunDiff);
+  const [were, are] = [secretVariables(dryRunDiff.before, mounts[0]), secretVariables(dryRunDiff.after, mounts[1])];
   const turned = [...were, ...are].filter((name) => !were.has(name) || !are.has(name));
-  const [before, after] = [withoutValues(sighting.before, turned), withoutValues(sighting.after, turned)];
-  const changes = fieldsOf({ ...sighting, before, after }).map((change) => {
+  const [before, after] = [withoutValues(dryRunDiff.before, turned), withoutValues(dryRunDiff.after, turned)];
+  const changes = fieldsOf({ ...dryRunDiff, before, after }).map((change) => {
     const words = /\.(command|args)$/.test(change.path) ? JSON.stringify([change.before, change.after]) : '';
     return turned.some((name) => words.includes(name)) ? hideValues(change) : change;
   });

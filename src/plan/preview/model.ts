@@ -1,10 +1,10 @@
 import type { KubeObject, ObjectKey } from '../../kube/object.ts';
 import type { DesiredComponent } from '../../render/desired.ts';
-import type { Course } from '../course.ts';
+import type { Decision } from '../decision.ts';
 import type { FieldChange } from '../diff.ts';
+import type { PlanInput } from '../input.ts';
 import type { Phase } from '../phases.ts';
 import type { Step } from '../step.ts';
-import type { World } from '../world.ts';
 
 // A Preview is what `plan -o json` prints: a field may be added here, but none may change its meaning.
 
@@ -66,7 +66,7 @@ export interface Preview {
 export type ConfigLookup = (key: ObjectKey) => KubeObject | undefined;
 
 /** An object on either side of a step. */
-export interface Sighting {
+export interface DryRunDiff {
   readonly before: KubeObject;
   readonly after: KubeObject;
   /** The ConfigMaps and Secrets that `before` names, as they are before the step. */
@@ -77,15 +77,15 @@ export interface Sighting {
 }
 
 /** One component's turn, planned and looked into, and not yet put in words. */
-export interface Turn {
+export interface ComponentPlan {
   readonly name: string;
-  readonly world: World;
-  readonly course: Course;
+  readonly input: PlanInput;
+  readonly decision: Decision;
   readonly target: DesiredComponent | undefined;
   /** The release that runs now. */
   readonly previous: DesiredComponent | undefined;
   readonly steps: readonly Step[];
-  readonly sightings: ReadonlyMap<Step, Sighting>;
+  readonly dryRunDiffs: ReadonlyMap<Step, DryRunDiff>;
   readonly scaling: readonly PlannedStep[];
 }
 

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import { at, listAt, recordAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { containersOf, podSpec } from '../../kube/workload.ts';
+import { at, listAt, recordAt, stringAt } from '../../lib/json.ts';
 import { FILE_WRITER } from '../../render/service/pod-files.ts';
 import type { ConfigLookup } from './model.ts';
 

@@ -1,26 +1,26 @@
 import { describeKey, type ObjectKey } from '../../kube/object.ts';
 import { describeAction, writes } from '../describe.ts';
 import { whyClosed } from '../gates.ts';
+import type { PlanInput } from '../input.ts';
 import { reachable } from '../stack-index.ts';
 import type { Step } from '../step.ts';
 import { describeAttempt } from '../transitions.ts';
-import type { World } from '../world.ts';
 import { effectsOf, effectsOfApply } from './effects.ts';
 import { inspect, inspectFiles } from './inspect.ts';
-import type { Clean, PlannedComponent, PlannedStep, Preview, Turn } from './model.ts';
+import type { Clean, ComponentPlan, PlannedComponent, PlannedStep, Preview } from './model.ts';
 
 // Puts planned turns in words, whether a cluster or an earlier commit said how things stand.
 
 /** The components that get a turn. */
-export function componentsToPlan({ index, records, broken, overrides }: World): string[] {
+export function componentsToPlan({ index, records, broken, overrides }: PlanInput): string[] {
   const all = new Set([...index.components.keys(), ...records.keys()]);
   return [...all].filter((name) => !broken.get(name) && (overrides.only?.includes(name) ?? true));
 }
 
 /** Those with anything to tell, each after what it depends on. */
-export function outline({ index }: World, turns: readonly Turn[], clean: Clean): PlannedComponent[] {
-  return turns
-    .flatMap((turn) => outlineTurn(turn, clean) ?? [])
+export function outline({ index }: PlanInput, plans: readonly ComponentPlan[], clean: Clean): PlannedComponent[] {
+  return plans
+    .flatMap((plan) => outlineComponent(plan, clean) ?? [])
     .map((each) => [reachable(each.name, (from) => index.needs(from)).size, each] as const)
     .toSorted((a, b) => a[0] - b[0])
     .map(([, each]) => each);
@@ -46,42 +46,42 @@ export function describeHeld(held: Iterable<readonly [ObjectKey, string]>): Prev
   return [...held].map(([key, reason]) => ({ subject: describeKey(key), reason }));
 }
 
-function outlineTurn(turn: Turn, clean: Clean): PlannedComponent | undefined {
-  const { name, world, course, scaling } = turn;
+function outlineComponent(plan: ComponentPlan, clean: Clean): PlannedComponent | undefined {
+  const { name, input, decision, scaling } = plan;
   // A gate or a deletion can be in two of the plans that a turn is made of.
   const once = new Map<Step | string, PlannedStep>();
   let changes = false;
-  for (const step of turn.steps) {
+  for (const step of plan.steps) {
     const { action } = step;
-    const planned = outlineStep(turn, step, clean);
+    const planned = outlineStep(plan, step, clean);
     if (!planned) continue;
     once.set(action.do === 'gate' || action.do === 'delete' ? planned.subject : step, planned);
     changes ||= writes(action) || action.do === 'finish' || action.do === 'skip';
   }
-  const standing = 'standing' in course ? course.standing : undefined;
-  if (!changes && scaling.length === 0 && !(standing && world.index.components.has(name))) return undefined;
+  const status = 'status' in decision ? decision.status : undefined;
+  if (!changes && scaling.length === 0 && !(status && input.index.components.has(name))) return undefined;
   const steps = [...scaling, ...once.values()];
-  if (standing) return { name, summary: standing.message, blocked: true, steps };
-  if ('attempt' in course) return { name, summary: describeAttempt(course.attempt), steps };
-  if (course.go === 'remove') return { name, summary: 'left git', steps };
-  if (course.go === 'drain') return { name, summary: 'plans again once its jobs end', steps };
+  if (status) return { name, summary: status.message, blocked: true, steps };
+  if ('attempt' in decision) return { name, summary: describeAttempt(decision.attempt), steps };
+  if (decision.go === 'remove') return { name, summary: 'left git', steps };
+  if (decision.go === 'await-jobs') return { name, summary: 'plans again once its jobs end', steps };
   return { name, summary: changes ? 'repair' : 'scaling', steps };
 }
 
-function outlineStep(turn: Turn, step: Step, clean: Clean): PlannedStep | undefined {
+function outlineStep(plan: ComponentPlan, step: Step, clean: Clean): PlannedStep | undefined {
   const { action, phase } = step;
   const description = describeAction(action);
-  if (!description || (action.do === 'gate' && !whyClosed(turn.world, action.gate))) return undefined;
+  if (!description || (action.do === 'gate' && !whyClosed(plan.input, action.gate))) return undefined;
   const { subject } = description;
-  const sighting = turn.sightings.get(step);
-  const { verb, reason } = sighting?.recreates
+  const dryRunDiff = plan.dryRunDiffs.get(step);
+  const { verb, reason } = dryRunDiff?.recreates
     ? { verb: 'recreate', reason: 'an immutable field changes' }
     : { verb: description.verb, reason: step.reason };
-  const seen = sighting && action.do === 'apply' ? { ...sighting, ...inspect(turn, sighting, clean) } : undefined;
+  const seen = dryRunDiff && action.do === 'apply' ? { ...dryRunDiff, ...inspect(plan, dryRunDiff, clean) } : undefined;
   // Ownership that moved with no change of value is put right by the next sync, and is nothing to review.
   if (verb === 'repair' && seen?.changes.length === 0) return undefined;
-  const files = seen?.files ?? (sighting ? inspectFiles(turn, sighting, clean) : []);
-  const effects = action.do === 'apply' ? effectsOfApply(turn.world, action, reason, seen) : effectsOf(step);
+  const files = seen?.files ?? (dryRunDiff ? inspectFiles(plan, dryRunDiff, clean) : []);
+  const effects = action.do === 'apply' ? effectsOfApply(plan.input, action, reason, seen) : effectsOf(step);
   return {
     phase,
     verb,

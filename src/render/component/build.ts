@@ -1,9 +1,9 @@
 import type { ConsulEntry } from '../../kube/consul.ts';
-import type { Hasher } from '../../kube/hash.ts';
-import { numberAt, recordAt } from '../../kube/json.ts';
 import { LABEL } from '../../kube/names.ts';
 import { groupKind, type KubeObject, keyOf, type ObjectKey } from '../../kube/object.ts';
 import { imagesOf, podSpec } from '../../kube/workload.ts';
+import type { Hasher } from '../../lib/hash.ts';
+import { numberAt, recordAt } from '../../lib/json.ts';
 import { compareText } from '../../stack/merge.ts';
 import type { Place } from '../../stack/problem.ts';
 import type { Path } from '../../stack/schema/check.ts';

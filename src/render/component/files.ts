@@ -1,4 +1,4 @@
-import { childPath } from '../../kube/files.ts';
+import { childPath } from '../../lib/files.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
 import { didYouMean } from '../../stack/nearest.ts';
 import { type Problem, ProblemError } from '../../stack/problem.ts';

@@ -1,6 +1,6 @@
-import { listAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { podSpec, podTemplate } from '../../kube/workload.ts';
+import { listAt, stringAt } from '../../lib/json.ts';
 import { blockedBy } from '../doubt.ts';
 import type { Answer } from '../memo.ts';
 import { borrowPod, borrowUnit } from '../service/borrow.ts';

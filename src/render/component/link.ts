@@ -1,9 +1,9 @@
-import type { Hasher } from '../../kube/hash.ts';
-import { recordAt } from '../../kube/json.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import { annotate, groupKind, type KubeObject, keyOf, type ObjectKey } from '../../kube/object.ts';
 import { configReferences, prerequisitesOf, referenceKey } from '../../kube/references.ts';
 import { isServiceKind, podTemplate } from '../../kube/workload.ts';
+import type { Hasher } from '../../lib/hash.ts';
+import { recordAt } from '../../lib/json.ts';
 import { compareText } from '../../stack/merge.ts';
 import { formatPlace, type Place, type Problem } from '../../stack/problem.ts';
 import type { DesiredComponent, DesiredJob, DesiredObject } from '../desired.ts';

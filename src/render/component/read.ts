@@ -1,6 +1,6 @@
-import { childPath } from '../../kube/files.ts';
 import { groupKind } from '../../kube/object.ts';
 import { isServiceKind } from '../../kube/workload.ts';
+import { childPath } from '../../lib/files.ts';
 import { strayFiles } from '../../stack/layout.ts';
 import type { Problem } from '../../stack/problem.ts';
 import { emptyConfig, findYaml, isHidden, noteIn, parseConfig, readText, relativeTo } from '../../stack/repository.ts';

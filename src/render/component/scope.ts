@@ -1,5 +1,5 @@
-import { UserError } from '../../kube/errors.ts';
-import { stringAt } from '../../kube/json.ts';
+import { UserError } from '../../lib/errors.ts';
+import { stringAt } from '../../lib/json.ts';
 import type { Snapshot } from '../../source/snapshot.ts';
 import type { Place } from '../../stack/problem.ts';
 import type { PartialFile } from '../library.ts';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { childPath } from '../../kube/files.ts';
-import { isRecord, listAt, stringAt } from '../../kube/json.ts';
+import { childPath } from '../../lib/files.ts';
+import { isRecord, listAt, stringAt } from '../../lib/json.ts';
 import type { FileEntry, Snapshot } from '../../source/snapshot.ts';
 import type { Problem } from '../../stack/problem.ts';
 import { noteIn, readBytes } from '../../stack/repository.ts';

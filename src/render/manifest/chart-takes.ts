@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { at, canonical, stringAt } from '../../kube/json.ts';
 import { groupKind, type KubeObject } from '../../kube/object.ts';
+import { at, canonical, stringAt } from '../../lib/json.ts';
 import { holdsDecoy } from './chart-values.ts';
 import { differences, overwritten, type Pointer } from './differences.ts';
 import { isHookJob } from './hook-annotations.ts';

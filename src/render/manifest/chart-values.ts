@@ -1,4 +1,4 @@
-import { isRecord } from '../../kube/json.ts';
+import { isRecord } from '../../lib/json.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
 import { mergeDeep } from '../../stack/merge.ts';
 import type { Place } from '../../stack/problem.ts';

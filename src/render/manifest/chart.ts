@@ -1,4 +1,4 @@
-import { childPath } from '../../kube/files.ts';
+import { childPath } from '../../lib/files.ts';
 import { type Place, type Problem, ProblemError } from '../../stack/problem.ts';
 import type { ComponentScope } from '../component/scope.ts';
 import { onAnotherDay, takesFor } from './chance.ts';

@@ -1,5 +1,5 @@
-import { at, isRecord } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { at, isRecord } from '../../lib/json.ts';
 
 export type Pointer = readonly string[];
 

@@ -1,6 +1,6 @@
-import { stringAt } from '../../kube/json.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import { groupKind, type KubeObject } from '../../kube/object.ts';
+import { stringAt } from '../../lib/json.ts';
 
 // What other deployers' annotations mean.
 

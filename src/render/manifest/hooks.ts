@@ -1,5 +1,5 @@
-import { recordAt, stringAt } from '../../kube/json.ts';
 import { groupKind, type KubeObject, keyOf } from '../../kube/object.ts';
+import { recordAt, stringAt } from '../../lib/json.ts';
 import { compareText } from '../../stack/merge.ts';
 import type { Problem } from '../../stack/problem.ts';
 import { type DesiredJob, HOOK_WAVES } from '../desired.ts';

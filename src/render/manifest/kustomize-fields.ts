@@ -1,4 +1,4 @@
-import { isRecord } from '../../kube/json.ts';
+import { isRecord } from '../../lib/json.ts';
 import type { Path } from '../../stack/schema/check.ts';
 
 /** `resource`: objects, or a folder. `plugin`: the same, for generators and transformers. `data`: bytes as they are. */

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { childPath } from '../../kube/files.ts';
-import { isRecord } from '../../kube/json.ts';
+import { childPath } from '../../lib/files.ts';
+import { isRecord } from '../../lib/json.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
 import type { Place, Problem } from '../../stack/problem.ts';
 import { noteIn, readBytes, readText, resolvePath } from '../../stack/repository.ts';

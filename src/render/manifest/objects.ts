@@ -1,5 +1,5 @@
-import { at, isRecord, recordAt, stringAt } from '../../kube/json.ts';
 import { groupKind, type KubeObject } from '../../kube/object.ts';
+import { at, isRecord, recordAt, stringAt } from '../../lib/json.ts';
 import type { Place, Problem } from '../../stack/problem.ts';
 import { type Locate, type Path, problemAt } from '../../stack/schema/check.ts';
 import { isEncrypted, NO_DECRYPTION } from '../../stack/secrets.ts';

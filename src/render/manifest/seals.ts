@@ -1,4 +1,4 @@
-import { at, isRecord, recordAt } from '../../kube/json.ts';
+import { at, isRecord, recordAt } from '../../lib/json.ts';
 import { isEncrypted, openDocuments } from '../../stack/secrets.ts';
 import { dumpYaml, parseYaml, type YamlDocument } from '../../stack/yaml.ts';
 import type { Root } from '../root.ts';

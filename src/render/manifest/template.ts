@@ -1,5 +1,5 @@
-import { canonical } from '../../kube/json.ts';
 import { groupKind } from '../../kube/object.ts';
+import { canonical } from '../../lib/json.ts';
 import type { Problem } from '../../stack/problem.ts';
 import { noteIn } from '../../stack/repository.ts';
 import { withoutQuotes } from '../../stack/secrets.ts';

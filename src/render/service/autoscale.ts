@@ -1,7 +1,7 @@
-import { at, listAt, stringAt } from '../../kube/json.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import { annotate, type KubeObject, type Metadata } from '../../kube/object.ts';
 import { podSpec } from '../../kube/workload.ts';
+import { at, listAt, stringAt } from '../../lib/json.ts';
 import type { AutoscaleSpec } from '../../stack/schema/component.ts';
 
 const RESOURCES = ['cpu', 'memory'] as const;

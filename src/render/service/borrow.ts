@@ -1,4 +1,4 @@
-import { at, isRecord, listAt, stringAt } from '../../kube/json.ts';
+import { at, isRecord, listAt, stringAt } from '../../lib/json.ts';
 import { mergeDeep } from '../../stack/merge.ts';
 import type { UnitSpec } from '../../stack/schema/component.ts';
 import { canReload } from './live-files.ts';

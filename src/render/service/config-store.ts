@@ -1,6 +1,6 @@
-import type { Hasher } from '../../kube/hash.ts';
 import type { KubeObject, Metadata } from '../../kube/object.ts';
 import { configReferences } from '../../kube/references.ts';
+import type { Hasher } from '../../lib/hash.ts';
 import { asVersion } from '../versions.ts';
 import type { FileContent } from './unit.ts';
 

@@ -1,8 +1,8 @@
 import { type ConsulEntry, entryId, type Registration } from '../../kube/consul.ts';
-import { hostPort } from '../../kube/host.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import { annotate, type KubeObject, keyOf } from '../../kube/object.ts';
 import { podTemplate } from '../../kube/workload.ts';
+import { hostPort } from '../../lib/host.ts';
 import { sortedEntries } from '../../stack/merge.ts';
 import { Rendered } from '../../stack/rendered.ts';
 import type { ConsulSpec } from '../../stack/schema/consul.ts';

@@ -1,7 +1,7 @@
 import { posix } from 'node:path';
-import { type Hasher, plainHash } from '../../kube/hash.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import type { KubeObject, Metadata } from '../../kube/object.ts';
+import { type Hasher, plainHash } from '../../lib/hash.ts';
 import type { UnitSpec } from '../../stack/schema/component.ts';
 import type { FileSpec } from '../../stack/schema/container.ts';
 import type { LiveFile } from '../desired.ts';

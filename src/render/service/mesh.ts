@@ -1,6 +1,6 @@
-import { at, isRecord, listAt, recordAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { containersOf, podSpec, podTemplate } from '../../kube/workload.ts';
+import { at, isRecord, listAt, recordAt, stringAt } from '../../lib/json.ts';
 import { type ListedPort, portsOf } from './network.ts';
 import { overlay } from './overlay.ts';
 import type { Unit, UnitContext } from './unit.ts';

@@ -1,4 +1,4 @@
-import { at, canonical, isRecord } from '../../kube/json.ts';
+import { at, canonical, isRecord } from '../../lib/json.ts';
 
 const LIST_KEYS: ReadonlyMap<string, readonly string[]> = new Map([
   ['containers', ['name']],

@@ -1,4 +1,4 @@
-import { numberAt } from '../../kube/json.ts';
+import { numberAt } from '../../lib/json.ts';
 import type { FileSpec } from '../../stack/schema/container.ts';
 import { POD_FACTS, type PodPrinter } from '../template/pod.ts';
 import type { ConfigStore } from './config-store.ts';

@@ -1,4 +1,4 @@
-import { isRecord, listAt, stringAt } from '../../kube/json.ts';
+import { isRecord, listAt, stringAt } from '../../lib/json.ts';
 import { sortedEntries } from '../../stack/merge.ts';
 import { Rendered } from '../../stack/rendered.ts';
 import type { Command, InitStep } from '../../stack/schema/container.ts';

@@ -1,7 +1,7 @@
-import { canonical, listAt, stringAt } from '../../kube/json.ts';
 import { annotate, type KubeObject } from '../../kube/object.ts';
 import { POOL_ANNOTATION, POOL_LABEL } from '../../kube/pool.ts';
 import { podTemplate } from '../../kube/workload.ts';
+import { canonical, listAt, stringAt } from '../../lib/json.ts';
 import { type ClaimRequest, claimTermsSchema } from '../../stack/schema/pool.ts';
 import { portsOf } from './network.ts';
 import type { Fault, Unit } from './unit.ts';

@@ -1,4 +1,4 @@
-import type { Hasher } from '../../kube/hash.ts';
+import type { Hasher } from '../../lib/hash.ts';
 import type { Place } from '../../stack/problem.ts';
 import type { Path } from '../../stack/schema/check.ts';
 import type { UnitSpec } from '../../stack/schema/component.ts';

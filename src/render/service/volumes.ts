@@ -1,5 +1,5 @@
-import { plainHash } from '../../kube/hash.ts';
-import { canonical } from '../../kube/json.ts';
+import { plainHash } from '../../lib/hash.ts';
+import { canonical } from '../../lib/json.ts';
 import { sortedEntries } from '../../stack/merge.ts';
 import type { VolumeSpec } from '../../stack/schema/container.ts';
 

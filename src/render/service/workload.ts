@@ -1,7 +1,7 @@
-import { at, isRecord, listAt, recordAt, stringAt } from '../../kube/json.ts';
 import { LABEL } from '../../kube/names.ts';
 import type { KubeObject, Metadata } from '../../kube/object.ts';
-import { containersOf, losesClaimsWhenScaled, podSpec } from '../../kube/workload.ts';
+import { containersOf, losesPvcsWhenScaled, podSpec } from '../../kube/workload.ts';
+import { at, isRecord, listAt, recordAt, stringAt } from '../../lib/json.ts';
 import type { UnitSpec } from '../../stack/schema/component.ts';
 import type { LiveFile } from '../desired.ts';
 import { sizeFault } from '../versions.ts';
@@ -173,7 +173,7 @@ export function buildUnit(unit: ResolvedUnit, scheduling: Scheduling, context: U
   if (finalSpec && scheduling.replicas !== undefined) finalSpec.replicas = scheduling.replicas;
   markOnDemand(workload, spec.autoscale);
   finishContainers(workload, unit, context);
-  if (spec.autoscale?.min === 0 && losesClaimsWhenScaled(workload))
+  if (spec.autoscale?.min === 0 && losesPvcsWhenScaled(workload))
     context.fault(
       ['autoscale', 'min'],
       'resting at zero would delete every claim. Raise min, or set whenScaled: Retain.',

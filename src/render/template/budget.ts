@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { formatBytes, LIMITS } from '../../stack/limits.ts';
 
 /** Helpers read and make text that is never printed, so that text has more room than the output has. */

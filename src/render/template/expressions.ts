@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { didYouMean } from '../../stack/nearest.ts';
 import { Literal } from '../../stack/yaml.ts';
 import { type Budget, checkSize } from './budget.ts';

@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { dumpYaml, isMap, plain } from '../../stack/yaml.ts';
 import { checkSize } from './budget.ts';
 import type { AddressOptions, Scope } from './scope.ts';

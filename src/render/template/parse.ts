@@ -1,6 +1,6 @@
 import Handlebars from 'handlebars';
-import { messageOf, UserError } from '../../kube/errors.ts';
-import { numberAt } from '../../kube/json.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
+import { numberAt } from '../../lib/json.ts';
 import { formatBytes, LIMITS } from '../../stack/limits.ts';
 import { type Place, ProblemError } from '../../stack/problem.ts';
 import { checkDepth } from './budget.ts';

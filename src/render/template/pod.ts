@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import type { Ref } from './reader.ts';
 
 // What is known only inside a running pod. A template can leave a place for it, but cannot compute with it.

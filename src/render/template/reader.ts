@@ -1,5 +1,5 @@
-import { UserError } from '../../kube/errors.ts';
-import { at } from '../../kube/json.ts';
+import { UserError } from '../../lib/errors.ts';
+import { at } from '../../lib/json.ts';
 import { didYouMean } from '../../stack/nearest.ts';
 import { isMap, Literal } from '../../stack/yaml.ts';
 import type { Budget } from './budget.ts';

@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { LIMITS } from '../../stack/limits.ts';
 import { didYouMean } from '../../stack/nearest.ts';
 import { type Place, ProblemError } from '../../stack/problem.ts';

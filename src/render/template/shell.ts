@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { type Place, ProblemError } from '../../stack/problem.ts';
 import { HOLE, quotingOfHoles, unsafeSecret } from './quoting.ts';
 import type { Printer } from './render.ts';

@@ -1,5 +1,5 @@
-import { UserError } from '../../kube/errors.ts';
-import { canonical } from '../../kube/json.ts';
+import { UserError } from '../../lib/errors.ts';
+import { canonical } from '../../lib/json.ts';
 import { Rendered } from '../../stack/rendered.ts';
 import { isMap, Literal, plain } from '../../stack/yaml.ts';
 

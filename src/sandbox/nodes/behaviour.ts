@@ -1,8 +1,8 @@
 import { load } from 'js-yaml';
 import { z } from 'zod';
-import { messageOf } from '../../kube/errors.ts';
-import { recordAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { messageOf } from '../../lib/errors.ts';
+import { recordAt } from '../../lib/json.ts';
 import { PREFIX } from './controller.ts';
 
 export const RULES_LABEL = `${PREFIX}rules`;

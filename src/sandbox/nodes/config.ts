@@ -1,5 +1,5 @@
-import { at, listAt, recordAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { at, listAt, recordAt, stringAt } from '../../lib/json.ts';
 
 export type ConfigKind = 'configmap' | 'secret';
 

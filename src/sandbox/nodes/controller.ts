@@ -1,8 +1,8 @@
 import type { Client } from '../../cluster/client.ts';
 import { hasStatus, isOutage } from '../../cluster/errors.ts';
 import { watchCollection } from '../../cluster/watch.ts';
-import { messageOf } from '../../kube/errors.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { messageOf } from '../../lib/errors.ts';
 
 export interface Context {
   readonly client: Client;

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
-import { at, listAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { at, listAt, stringAt } from '../../lib/json.ts';
 import type { ConfigKind, ConfigLookup } from './config.ts';
 
 interface Source {

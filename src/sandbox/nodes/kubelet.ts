@@ -1,6 +1,6 @@
 import { unless } from '../../cluster/errors.ts';
-import { canonical, numberAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { canonical, numberAt, stringAt } from '../../lib/json.ts';
 import { annotationsOf, joinScripts, RULES_LABEL, type Rule, rulesIn, type Script } from './behaviour.ts';
 import { type ConfigLookup, mountProblem } from './config.ts';
 import { type Context, Mirror, nameIn, Queue, STRATEGIC_PATCH, timestamp } from './controller.ts';

@@ -1,7 +1,7 @@
 import { type Client, MERGE_PATCH } from '../../cluster/client.ts';
 import { unless } from '../../cluster/errors.ts';
-import { canonical, listAt, numberAt, recordAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { canonical, listAt, numberAt, recordAt, stringAt } from '../../lib/json.ts';
 import { LOOPBACK } from '../ports.ts';
 import { KUBERNETES_RELEASE } from '../programs/catalogue.ts';
 import { PREFIX, timestamp } from './controller.ts';

@@ -1,5 +1,5 @@
-import { listAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { listAt, stringAt } from '../../lib/json.ts';
 import { LOOPBACK } from '../ports.ts';
 import { backOffMs, type EndedRun, isContainerReady } from './container.ts';
 import { timestamp } from './controller.ts';

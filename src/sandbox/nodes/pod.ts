@@ -1,5 +1,5 @@
-import { listAt, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { listAt, stringAt } from '../../lib/json.ts';
 import { behaviourOf, type Script } from './behaviour.ts';
 import { type ConfigLookup, envProblem } from './config.ts';
 import { advance, type Container, dueAt, hasSucceeded, QUEUED, type Role, terminate } from './container.ts';

@@ -1,7 +1,7 @@
 import { type Client, MERGE_PATCH } from '../../cluster/client.ts';
 import { unless } from '../../cluster/errors.ts';
-import { at, stringAt } from '../../kube/json.ts';
 import type { KubeObject } from '../../kube/object.ts';
+import { at, stringAt } from '../../lib/json.ts';
 import { type Context, Mirror, PREFIX, Queue } from './controller.ts';
 
 const CLASSES = '/apis/storage.k8s.io/v1/storageclasses';

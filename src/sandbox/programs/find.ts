@@ -1,7 +1,7 @@
 import { existsSync, statSync } from 'node:fs';
 import { mkdir, realpath, rename } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
-import { messageOf, UserError } from '../../kube/errors.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
 import { cacheRoot, locate, pathFolders } from '../../source/locate.ts';
 import { Scratch } from '../scratch.ts';
 import { KUBERNETES_MINOR, type Program } from './catalogue.ts';

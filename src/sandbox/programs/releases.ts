@@ -2,7 +2,7 @@ import { createHash } from 'node:crypto';
 import { createWriteStream } from 'node:fs';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { messageOf } from '../../kube/errors.ts';
+import { messageOf } from '../../lib/errors.ts';
 import type { Scratch } from '../scratch.ts';
 import { ETCD_RELEASE, KUBERNETES_RELEASE } from './catalogue.ts';
 import type { Installer } from './installer.ts';

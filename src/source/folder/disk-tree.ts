@@ -1,9 +1,9 @@
 import { lstatSync, readdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf, UserError } from '../../kube/errors.ts';
-import { childPath, MAX_FILE_BYTES } from '../../kube/files.ts';
-import { plainHash } from '../../kube/hash.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
+import { childPath, MAX_FILE_BYTES } from '../../lib/files.ts';
+import { plainHash } from '../../lib/hash.ts';
 import { objectId } from '../blob.ts';
 import { type FileNode, type FolderNode, SUBMODULE, type TreeNode } from '../tree.ts';
 import type { WorkTreeFacts } from './work-tree.ts';

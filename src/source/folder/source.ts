@@ -1,8 +1,8 @@
 import { realpathSync, statSync } from 'node:fs';
 import { basename, dirname } from 'node:path';
-import { messageOf, UserError } from '../../kube/errors.ts';
-import { childPath } from '../../kube/files.ts';
-import { plainHash } from '../../kube/hash.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
+import { childPath } from '../../lib/files.ts';
+import { plainHash } from '../../lib/hash.ts';
 import type { Snapshot, Source } from '../snapshot.ts';
 import { type FolderNode, isWithin } from '../tree.ts';
 import { requireFolder, type TreeView, viewTree } from '../tree-view.ts';

@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { GitFailure, runGit } from '../git/run.ts';
 
 /** What git knows about a work tree that its files do not show. Paths are from its top. */

@@ -5,8 +5,8 @@ import { randomBytes } from 'node:crypto';
 import { accessSync, constants, lstatSync, mkdirSync, readdirSync, renameSync, rmSync } from 'node:fs';
 import { hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
-import { plainHash } from '../../kube/hash.ts';
+import { UserError } from '../../lib/errors.ts';
+import { plainHash } from '../../lib/hash.ts';
 import { cacheRoot } from '../locate.ts';
 import { isRunning } from './processes.ts';
 

@@ -1,5 +1,5 @@
 import { resolve } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { readKeyFile, readKeyText } from '../key-files.ts';
 import type { Grant, Settings } from './environment.ts';
 import type { Login, Remote } from './remote.ts';

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { type Access, withAccess } from './access.ts';
 import { remedyFor } from './advice.ts';
 import { adoptMirror, newMirrorPath, releaseMirror, removeMirror } from './cache.ts';

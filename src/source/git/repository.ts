@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { GitFailure, runGit } from './run.ts';
 
 export type Query = (args: readonly string[], input?: string) => Promise<Buffer>;

@@ -1,7 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { type SimpleGit, simpleGit } from 'simple-git';
-import { messageOf, UserError } from '../../kube/errors.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
 import { gitEnvironment, type Settings, type Variables } from './environment.ts';
 import { killTree } from './processes.ts';
 

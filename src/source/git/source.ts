@@ -1,4 +1,4 @@
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import type { Snapshot, Source } from '../snapshot.ts';
 import { requireFolder, viewTree } from '../tree-view.ts';
 import { batched, readBlobs } from './blobs.ts';

@@ -1,7 +1,7 @@
 import { writeFile } from 'node:fs/promises';
 import { devNull } from 'node:os';
 import { join } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { readKeyText } from '../key-files.ts';
 
 export interface SshAccess {

@@ -1,6 +1,6 @@
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { readKeyFile, readKeyText } from '../key-files.ts';
 import { type Check, runChecker, type Verdict } from './program.ts';
 

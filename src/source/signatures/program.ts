@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { locate, pathFolders } from '../locate.ts';
 
 export interface Check {

@@ -2,7 +2,7 @@
 // commit's date, which the signer chooses.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import { UserError } from '../../kube/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import type { Repository } from '../git/repository.ts';
 import { withPrivateFolder } from '../key-files.ts';
 import { checkGpg } from './gpg.ts';

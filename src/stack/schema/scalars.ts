@@ -1,5 +1,5 @@
 import * as z from 'zod';
-import { parseDuration } from '../../kube/duration.ts';
+import { parseDuration } from '../../lib/duration.ts';
 import { Rendered } from '../rendered.ts';
 import { isRounded, ROUNDED } from '../yaml/scalars.ts';
 import { isMap, Literal, plain } from '../yaml.ts';

@@ -1,5 +1,5 @@
 import { armor, Decrypter } from 'age-encryption';
-import { listAt, numberAt, stringAt } from '../../kube/json.ts';
+import { listAt, numberAt, stringAt } from '../../lib/json.ts';
 import { combineShares } from './shamir.ts';
 
 /** The text of an age key file, or of a variable. */

@@ -1,6 +1,6 @@
 import { isUtf8 } from 'node:buffer';
 import { createDecipheriv, createHash } from 'node:crypto';
-import { at, stringAt } from '../../kube/json.ts';
+import { at, stringAt } from '../../lib/json.ts';
 import { type Place, ProblemError } from '../problem.ts';
 import { Literal } from '../yaml.ts';
 import { dataKeyOf, type KeySource } from './data-key.ts';

@@ -1,4 +1,4 @@
-import { at } from '../../kube/json.ts';
+import { at } from '../../lib/json.ts';
 
 /** One encrypted value. Its parts are in base64. */
 export interface Envelope {

@@ -1,4 +1,4 @@
-import { at, isRecord } from '../../kube/json.ts';
+import { at, isRecord } from '../../lib/json.ts';
 import type { Place } from '../problem.ts';
 import { type Listener, load } from '../yaml/load.ts';
 import { Positions, type YamlPath } from '../yaml/positions.ts';

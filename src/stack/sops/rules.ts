@@ -1,5 +1,5 @@
 import { RE2JS, RE2JSSyntaxException } from 're2js';
-import { stringAt } from '../../kube/json.ts';
+import { stringAt } from '../../lib/json.ts';
 import { envelopeOf } from './envelope.ts';
 import type { Leaf } from './leaves.ts';
 

@@ -1,4 +1,4 @@
-import { isRecord } from '../../kube/json.ts';
+import { isRecord } from '../../lib/json.ts';
 import { formatBytes, LIMITS } from '../limits.ts';
 import { type Place, ProblemError } from '../problem.ts';
 import { TOO_DEEP, UNQUOTED_TEMPLATE } from './explain.ts';

@@ -1,4 +1,4 @@
-import { isRecord } from '../../kube/json.ts';
+import { isRecord } from '../../lib/json.ts';
 
 /** A number or boolean that would not print as it was typed: `1.10`, `0644`, `yes`. */
 export class Literal {

@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Activity } from '../../../src/cli/activity.ts';
-import type { Progress } from '../../../src/release/progress.ts';
+import type { Progress } from '../../../src/controller/progress.ts';
 
 const revision: Progress = { type: 'revision', revision: 'abc' };
 const state = (component, to, message = ''): Progress => ({ type: 'state', component, state: to, message });

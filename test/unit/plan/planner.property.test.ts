@@ -64,8 +64,8 @@ function expectEdges(log: string[], present, exempt: (unit, dependency) => boole
 
 function expectSettled(simulation: Simulation, present) {
   for (const name of simulation.names()) {
-    const { course, steps, record } = simulation.plan(name);
-    expect([course.go, steps.length, record.stopped], `${name} after: ${simulation.log.join(', ')}`).toEqual([
+    const { decision, steps, record } = simulation.plan(name);
+    expect([decision.go, steps.length, record.stopped], `${name} after: ${simulation.log.join(', ')}`).toEqual([
       'keep',
       0,
       {},
@@ -110,7 +110,7 @@ test('for random stacks and changes, every edge is respected, each step runs onc
       const named = new Set(steps.flatMap((each) => each.run ?? each.stop ?? each.roll));
       upgrades += steps.length > 0 ? 1 : 0;
       // Among the units of an upgrade, the order of its steps wins over dependsOn.
-      const needsBack = (name) => simulation.world.index.reaches(name, 'a');
+      const needsBack = (name) => simulation.input.index.reaches(name, 'a');
       expectEdges(
         log,
         second.present,

@@ -1,7 +1,7 @@
 import { dump } from 'js-yaml';
-import { plainHash } from '../../../src/kube/hash.ts';
 import { imagesOf } from '../../../src/kube/workload.ts';
-import { chooseCourse } from '../../../src/plan/course.ts';
+import { plainHash } from '../../../src/lib/hash.ts';
+import { decide } from '../../../src/plan/decision.ts';
 import { upfrontGates, whyClosed } from '../../../src/plan/gates.ts';
 import { followMoves } from '../../../src/plan/moves.ts';
 import { planComponent } from '../../../src/plan/planner.ts';
@@ -27,7 +27,7 @@ export class Simulation {
   live = new Map();
   /** Lines such as `apply web`, `ready web`, `stop web` and `run migrate`. */
   log: string[] = [];
-  world;
+  input;
   pruning;
 
   adopt(stack, overrides = {}) {
@@ -35,7 +35,7 @@ export class Simulation {
     const { records } = this;
     followMoves(index, records).release();
     const live = (key) => this.live.get(key);
-    this.world = {
+    this.input = {
       stack: 'demo',
       revision: { id: 'r' },
       index,
@@ -45,7 +45,7 @@ export class Simulation {
       autoscaled: new Set(),
       overrides,
     };
-    this.pruning = judgePruning(this.world, {
+    this.pruning = judgePruning(this.input, {
       policy: { enabled: true, limit: 1 },
       dataOwners: new Set(),
       approved: () => true,
@@ -54,23 +54,23 @@ export class Simulation {
   }
 
   names() {
-    return [...new Set([...this.world.index.components.keys(), ...this.records.keys()])];
+    return [...new Set([...this.input.index.components.keys(), ...this.records.keys()])];
   }
 
   plan(name: string) {
-    const { world, pruning } = this;
+    const { input, pruning } = this;
     const record = this.records.get(name) ?? emptyRecord(name);
-    const course = chooseCourse(world, record);
-    const target = world.index.components.get(name);
-    const attempt = course.go === 'release' ? course.attempt : undefined;
+    const decision = decide(input, record);
+    const target = input.index.components.get(name);
+    const attempt = decision.go === 'release' ? decision.attempt : undefined;
     const waits =
       attempt &&
       !record.attempt &&
       record.released &&
-      upfrontGates(world, target).some((gate) => whyClosed(world, gate));
-    const main = target && !waits && !course.standing ? planComponent({ world, record, target, attempt, pruning }) : [];
-    const steps = attempt || course.standing ? main : [...main, ...planPrune(world, record, pruning)];
-    return { course, record, target, attempt: waits ? undefined : attempt, steps };
+      upfrontGates(input, target).some((gate) => whyClosed(input, gate));
+    const main = target && !waits && !decision.status ? planComponent({ input, record, target, attempt, pruning }) : [];
+    const steps = attempt || decision.status ? main : [...main, ...planPrune(input, record, pruning)];
+    return { decision, record, target, attempt: waits ? undefined : attempt, steps };
   }
 
   /** `pick` chooses among what could come next, and `crashes` whether the plan is dropped and made anew. */
@@ -83,14 +83,14 @@ export class Simulation {
   }
 
   private turn(name, pick, crashes) {
-    const { course, record, target, attempt, steps } = this.plan(name);
-    if (course.go === 'remove' && Object.keys(record.objects).length === 0) return this.records.delete(name);
+    const { decision, record, target, attempt, steps } = this.plan(name);
+    if (decision.go === 'remove' && Object.keys(record.objects).length === 0) return this.records.delete(name);
     this.records.set(name, record);
     recordIntent(record, attempt, steps, '');
     const before = this.log.length;
     const done = new Set();
     for (;;) {
-      const open = ({ action }) => action.do !== 'gate' || !whyClosed(this.world, action.gate);
+      const open = ({ action }) => action.do !== 'gate' || !whyClosed(this.input, action.gate);
       const ready = steps.filter(
         (step) => !done.has(step) && step.needs.every((needed) => done.has(needed)) && open(step),
       );
@@ -101,7 +101,7 @@ export class Simulation {
       done.add(step);
     }
     if (!attempt || done.size < steps.length) return this.log.length > before;
-    recordSuccess(record, attempt, target, this.world.index, '');
+    recordSuccess(record, attempt, target, this.input.index, '');
     this.log.push(`released ${name}`);
     return true;
   }

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
 import { sopsDecrypt } from '../../../src/cli/age-keys.ts';
 import { Renderer } from '../../../src/render/renderer.ts';
-import { manifestTools } from '../../../src/source/tools/tools.ts';
+import { manifestTools } from '../../../src/tools/tools.ts';
 import { tempFolder } from '../../support/git.ts';
 import { testProgram } from '../../support/programs.ts';
 import { memorySnapshot } from '../../support/snapshot.ts';

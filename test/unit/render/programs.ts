@@ -1,5 +1,5 @@
 import { dirname } from 'node:path';
-import { manifestTools } from '../../../src/source/tools/tools.ts';
+import { manifestTools } from '../../../src/tools/tools.ts';
 import { testProgram } from '../../support/programs.ts';
 
 /** The real programs. `calls` lists what they were asked, whether or not the cache had the answer. */

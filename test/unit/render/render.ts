@@ -1,5 +1,5 @@
 import { expect } from 'vitest';
-import { keyedHasher } from '../../../src/kube/hash.ts';
+import { keyedHasher } from '../../../src/lib/hash.ts';
 import type { DesiredStack } from '../../../src/render/desired.ts';
 import { type RenderContext, Renderer, type RendererOptions } from '../../../src/render/renderer.ts';
 import { formatProblem, ProblemError } from '../../../src/stack/problem.ts';

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { keyedHasher } from '../../../src/kube/hash.ts';
-import { canonical } from '../../../src/kube/json.ts';
 import { podTemplate } from '../../../src/kube/workload.ts';
+import { keyedHasher } from '../../../src/lib/hash.ts';
+import { canonical } from '../../../src/lib/json.ts';
 import type { DesiredStack } from '../../../src/render/desired.ts';
 import { placeholderHash, Renderer } from '../../../src/render/renderer.ts';
 import type { Files } from '../../support/snapshot.ts';

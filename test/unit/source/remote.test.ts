@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { inspect } from 'node:util';
 import { expect, test } from 'vitest';
-import { UserError } from '../../../src/kube/errors.ts';
+import { UserError } from '../../../src/lib/errors.ts';
 import { parseRemote } from '../../../src/source/git/remote.ts';
 import { createRepo, tempFolder, writeFiles } from '../../support/git.ts';
 import { serveRepo } from '../../support/git-server.ts';

@@ -1,7 +1,7 @@
 import { chmodSync, mkdirSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { describe, expect, test } from 'vitest';
-import { UserError } from '../../../src/kube/errors.ts';
+import { UserError } from '../../../src/lib/errors.ts';
 import { createRepo, tempFolder, writeFiles } from '../../support/git.ts';
 import { open, paths, text } from './helpers.ts';
 

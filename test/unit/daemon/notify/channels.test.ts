@@ -1,7 +1,7 @@
 import { afterEach, beforeEach, expect, test, vi } from 'vitest';
 import { Channels } from '../../../../src/daemon/notify/channels.ts';
 import { CommitStatuses } from '../../../../src/daemon/notify/commit-status.ts';
-import { slackLetter, webhookLetter } from '../../../../src/daemon/notify/letters.ts';
+import { slackMessage, webhookMessage } from '../../../../src/daemon/notify/messages.ts';
 import { emptyRecord } from '../../../../src/plan/record.ts';
 import { check } from '../../../../src/stack/schema/check.ts';
 import { stackSchema } from '../../../../src/stack/schema/root.ts';
@@ -17,7 +17,7 @@ function setUp(notify?, recorded = {}) {
   const records = { stack: { name: 'shop', ...recorded } as never as Record<string, unknown>, components: new Map() };
   const watched = { settings: { notify }, session: { records } } as never;
   const listeners = [
-    new Channels([{ name: 'webhook', write: (notice) => webhookLetter('', '', notice), outbox: into(bodies) }], {
+    new Channels([{ name: 'webhook', write: (notice) => webhookMessage('', '', notice), outbox: into(bodies) }], {
       warn: (line) => warnings.push(line),
     }),
     new CommitStatuses({ forge: 'gitlab', api: '', token: '' }, into(statuses), undefined),
@@ -141,13 +141,13 @@ test("others' words reach Slack as plain text only, within its limit", () => {
   const components = Array.from({ length: 1000 }, () => ({ name: 'web', state: 'failed' as const, message: words }));
   const notice = { event: 'failed' as const, stack: 'shop', environment: 'prod', components, message: '' };
   const revision = { id: 'a'.repeat(40), subject: words, author: words };
-  const { text, blocks } = JSON.parse(slackLetter('', { ...notice, revision }).body);
+  const { text, blocks } = JSON.parse(slackMessage('', { ...notice, revision }).body);
   expect(text).toBe('shop (prod): failed to deploy aaaaaaa');
   expect(blocks[0].text.text).toBe(`*${text}*`);
   expect(blocks[1].text).toMatchObject({
     type: 'plain_text',
     text: expect.stringMatching(/^&lt;!channel[^<>]*990 more$/),
   });
-  const long = JSON.parse(slackLetter('', { ...notice, revision, message: '&'.repeat(9000) }).body);
+  const long = JSON.parse(slackMessage('', { ...notice, revision, message: '&'.repeat(9000) }).body);
   expect(long.blocks[1].text.text).toHaveLength(3000);
 });

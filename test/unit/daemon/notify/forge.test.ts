@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { apiOf, type Forge, statusLetter } from '../../../../src/daemon/notify/forge.ts';
+import { apiOf, type Forge, statusMessage } from '../../../../src/daemon/notify/forge.ts';
 import { notifiers } from '../../../../src/daemon/notify/setup.ts';
 
 test.each<[Forge, string, string]>([
@@ -25,12 +25,12 @@ test.each<[Forge, string, object]>([
   ['gitlab', 'Bearer t', { state: 'failed', name: 'c' }],
   ['gitea', 'token t', { state: 'failure', context: 'c' }],
 ])('a status for %s', (forge, authorization, fields) => {
-  const letter = statusLetter(
+  const message = statusMessage(
     { forge, api: 'api', token: 't' },
     { revision: 'abc', context: 'c', state: 'failure', description: `🐛 a\n${'b'.repeat(200)}` },
   );
-  expect(letter).toMatchObject({ url: 'api/statuses/abc', headers: { authorization } });
-  expect(JSON.parse(letter.body)).toEqual({ ...fields, description: `a ${'b'.repeat(137)}…` });
+  expect(message).toMatchObject({ url: 'api/statuses/abc', headers: { authorization } });
+  expect(JSON.parse(message.body)).toEqual({ ...fields, description: `a ${'b'.repeat(137)}…` });
 });
 
 test.each<[string, object]>([

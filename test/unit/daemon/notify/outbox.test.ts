@@ -24,7 +24,7 @@ test.each([
   [400, 1],
   [404, 1],
   [307, 1],
-])('an answer of %i gets %i tries, before the next letter and with no redirect followed', async (status, tries) => {
+])('an answer of %i gets %i tries, before the next message and with no redirect followed', async (status, tries) => {
   const { outbox, send, paths, warnings, losses } = await setUp((response, path) =>
     response.writeHead(path === '/hush' ? status : 200, { location: '/elsewhere' }).end('hush'),
   );
@@ -37,7 +37,7 @@ test.each([
   expect(warnings.join()).not.toMatch(/hush|127\.0/);
 });
 
-test('a letter gets through after a dropped connection', async () => {
+test('a message gets through after a dropped connection', async () => {
   let tries = 0;
   const { outbox, send, losses } = await setUp((response) => (++tries === 1 ? response.destroy() : response.end()));
   send('/');
@@ -52,7 +52,7 @@ test('a silent receiver is given up', async () => {
   expect(warnings).toEqual([expect.stringContaining('no answer came in time')]);
 });
 
-test('the oldest letters give way when too many wait', async () => {
+test('the oldest messages give way when too many wait', async () => {
   const { outbox, send, paths, losses } = await setUp(undefined);
   for (let index = 0; index < 111; index++) send(`/${index}`);
   await outbox.close(60_000);

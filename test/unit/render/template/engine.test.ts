@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import Handlebars from 'handlebars';
 import { describe, expect, test } from 'vitest';
-import { UserError } from '../../../../src/kube/errors.ts';
+import { UserError } from '../../../../src/lib/errors.ts';
 import { Templates } from '../../../../src/render/template/engine.ts';
 import { ProblemError } from '../../../../src/stack/problem.ts';
 import { Literal, parseYaml } from '../../../../src/stack/yaml.ts';

@@ -1,0 +1,131 @@
+import { isOutage } from '../../cluster/errors.ts';
+import { watchCollection } from '../../cluster/watch.ts';
+import type { Report } from '../../controller/progress.ts';
+import { describeKey, type KubeObject, keyOf } from '../../kube/object.ts';
+import { messageOf } from '../../lib/errors.ts';
+import { claimSelector, endIfUnchanged, endOf, isFinished, listClaimed, type PoolClients, SERVICE } from './claims.ts';
+import { suspensionOf } from './pool.ts';
+
+const RETRY_MS = 2000;
+// A timer counts elapsed time and a claim ends by the clock, which may be set meanwhile.
+const LONGEST_SLEEP_MS = 60_000;
+
+export interface Ended {
+  readonly verb: 'delete';
+  readonly subject: string;
+  readonly reason: string;
+}
+
+function isDue(clients: PoolClients, claim: KubeObject): boolean {
+  return endOf(claim) <= Date.now() && !claim.metadata.deletionTimestamp && suspensionOf(clients, claim) === undefined;
+}
+
+function describeEnd(claim: KubeObject): Ended {
+  const reason = isFinished(claim) ? 'the claim has expired' : 'its claimer never finished';
+  return { verb: 'delete', subject: describeKey(keyOf(claim)), reason };
+}
+
+/** What a sync would end now. */
+export async function planExpiry(clients: PoolClients): Promise<Ended[]> {
+  return (await listClaimed(clients, SERVICE)).filter((claim) => isDue(clients, claim)).map(describeEnd);
+}
+
+/** Ends claims when their time is up. A watch tells it of them, so waiting takes no request. */
+export class ClaimExpiry {
+  private readonly clients: PoolClients;
+  private readonly report: Report;
+  private readonly closed = new AbortController();
+  private readonly watched = new Set<string>();
+  /** By UID: the claims that have an end. */
+  private readonly claims = new Map<string, KubeObject>();
+  private timer: NodeJS.Timeout | undefined;
+  private wakeAt = Infinity;
+  private turn: Promise<void> = Promise.resolve();
+  private complaint = '';
+
+  constructor(clients: PoolClients, report: Report) {
+    this.clients = clients;
+    this.report = report;
+  }
+
+  /** Follows the namespaces on record, and ends what is due. A fault is reported and tried again, never thrown. */
+  follow(): void {
+    if (this.clients.records.stack.poolNamespaces) this.turn = this.turn.then(() => this.sweep());
+  }
+
+  /** Resolves when what was due at the last `follow` has been dealt with. */
+  settled(): Promise<void> {
+    return this.turn;
+  }
+
+  close(): Promise<void> {
+    this.closed.abort();
+    clearTimeout(this.timer);
+    return this.turn;
+  }
+
+  private async sweep(): Promise<void> {
+    if (this.closed.signal.aborted) return;
+    clearTimeout(this.timer);
+    this.wakeAt = Infinity;
+    const watches = await Promise.allSettled(
+      (this.clients.records.stack.poolNamespaces ?? []).map((namespace) => this.watch(namespace)),
+    );
+    const due = [...this.claims.values()].filter((claim) => isDue(this.clients, claim));
+    const endings = await Promise.allSettled(due.map((claim) => this.end(claim)));
+    const failure = [...watches, ...endings].find((outcome) => outcome.status === 'rejected');
+    if (failure) {
+      this.complain(failure.reason);
+      return this.wakeBy(Date.now() + (isOutage(failure.reason) ? RETRY_MS : LONGEST_SLEEP_MS));
+    }
+    this.complaint = '';
+    // What is overdue and still here is suspended. To look at that again takes no request.
+    for (const end of [...this.claims.values()].map(endOf)) this.wakeBy(end > Date.now() ? end : Date.now() + RETRY_MS);
+  }
+
+  private async end(claim: KubeObject): Promise<void> {
+    const uid = claim.metadata.uid ?? '';
+    if (await endIfUnchanged(this.clients.cluster, claim))
+      this.report({ type: 'step', component: 'claims', ...describeEnd(claim) });
+    // If it has changed, the watch brings it back.
+    if (this.claims.get(uid) === claim) this.claims.delete(uid);
+  }
+
+  private async watch(namespace: string): Promise<void> {
+    if (this.watched.has(namespace)) return;
+    await watchCollection(this.clients.cluster.client, {
+      path: `/api/v1/namespaces/${namespace}/services`,
+      labelSelector: claimSelector(this.clients.stack),
+      signal: this.closed.signal,
+      onObject: (claim) => this.note(claim),
+      onDelete: ({ metadata }) => this.claims.delete(metadata.uid ?? ''),
+      onListed: (uids) => {
+        for (const [uid, { metadata }] of this.claims)
+          if (metadata.namespace === namespace && !uids.has(uid)) this.claims.delete(uid);
+      },
+      onError: (error) => isOutage(error) || this.complain(error),
+    });
+    this.watched.add(namespace);
+  }
+
+  private note(claim: KubeObject): void {
+    const { managedFields: _bulk, ...metadata } = claim.metadata;
+    const end = metadata.deletionTimestamp ? Infinity : endOf(claim);
+    if (end === Infinity) return void this.claims.delete(metadata.uid ?? '');
+    this.claims.set(metadata.uid ?? '', { ...SERVICE, metadata });
+    this.wakeBy(end);
+  }
+
+  private wakeBy(time: number): void {
+    if (time >= this.wakeAt || this.closed.signal.aborted) return;
+    clearTimeout(this.timer);
+    this.wakeAt = time;
+    this.timer = setTimeout(() => this.follow(), Math.min(Math.max(time - Date.now(), 0), LONGEST_SLEEP_MS));
+  }
+
+  private complain(error: unknown): void {
+    const message = `Expired claims cannot be removed just now: ${messageOf(error)}`;
+    if (message !== this.complaint && !this.closed.signal.aborted) this.report({ type: 'warning', message });
+    this.complaint = message;
+  }
+}

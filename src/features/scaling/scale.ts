@@ -1,0 +1,118 @@
+import { unless } from '../../cluster/errors.ts';
+import type { Deployer } from '../../controller/stack-controller.ts';
+import { describeKey, type KubeObject, keyOf, keyRef } from '../../kube/object.ts';
+import { losesPvcsWhenScaled } from '../../kube/workload.ts';
+import { formatDuration } from '../../lib/duration.ts';
+import { messageOf, UserError } from '../../lib/errors.ts';
+import { numberAt } from '../../lib/json.ts';
+import { ignoredPointers } from '../../plan/fields.ts';
+import { passes } from '../../plan/live.ts';
+import { formatTime, mayRest, type Scaling } from '../../plan/scaling.ts';
+import { scaleTarget } from '../../plan/stack-index.ts';
+import type { Answer } from '../../requests/handlers.ts';
+import { trackedRef } from '../../steps/context.ts';
+import type { Counted } from './replicas.ts';
+import { lastApplied } from './rescale.ts';
+
+export interface Scale {
+  readonly do: 'scale';
+  readonly service: string;
+  /** Without it, the override ends. */
+  readonly to?: { readonly replicas: number; readonly forMs: number } | undefined;
+  readonly timeoutMs?: number | undefined;
+}
+
+/** Begins, replaces or ends an override, and waits for the pods. */
+export async function scale(
+  deployer: Deployer,
+  { service, to, timeoutMs }: Scale,
+  signal: AbortSignal,
+): Promise<Answer> {
+  const { counts, engine } = deployer;
+  const counted = counts.find(service);
+  const { record, key } = counted;
+  const { kind } = keyRef(key, '');
+  if (kind !== 'Deployment' && kind !== 'StatefulSet')
+    throw new UserError(`${service} is a ${kind}, which has no count. Only a Deployment or StatefulSet can be scaled.`);
+  if (!to && !record.objects[key]?.override) return { ok: true, output: `${service} has no override.` };
+  await engine.cache.observe([trackedRef(record, key)]);
+  let until = 0;
+  const decide = async (current: Counted, workload: KubeObject): Promise<Scaling> => {
+    if (to) await checkScalable(deployer, current, workload, to.replicas);
+    counts.check(current);
+    if (to?.replicas === 0 && !mayRest({ record: current.record, healthy: passes(engine.cache.get(key)) }))
+      throw new UserError(
+        `${service} is in a rollout that is not healthy yet, and with no pods it would pass for a success. Wait for its end, or run \`trueup rollback ${record.name}\`.`,
+      );
+    const earlier = current.record.objects[key]?.override;
+    until = Date.now() + (to?.forMs ?? 0);
+    if (!to) return { override: earlier && { ...earlier, until } };
+    const before = earlier?.before ?? numberAt(workload, 'spec', 'replicas') ?? 1;
+    return { override: { replicas: to.replicas, until, before } };
+  };
+  await counts.change(counted, decide, signal).catch((error: unknown) => {
+    if (!to || record.objects[key]?.override?.until !== until) throw error;
+    const cause = engine.redactor.clean(messageOf(error));
+    throw new UserError(
+      `${cause}\nThe override stays on record, and is tried again. To drop it, run \`trueup scale ${service} --end\`.`,
+    );
+  });
+  const output = to
+    ? `${service} is scaled to ${to.replicas} until ${formatTime(until)}.`
+    : `The override of ${service} has ended, and it is at ${engine.cache.get(key)?.replicas}.`;
+  if (to && !engine.persistent)
+    deployer.report({
+      type: 'warning',
+      message: 'No daemon is running, so the override ends only at the first sync after its time.',
+    });
+  const error = await awaitPods(deployer, counted, timeoutMs ?? (await counts.timeoutOf(counted, signal)), signal);
+  return { ok: error === undefined, output, error };
+}
+
+async function checkScalable(
+  { session }: Deployer,
+  { service, record, key }: Counted,
+  workload: KubeObject,
+  replicas: number,
+): Promise<void> {
+  if (losesPvcsWhenScaled(workload))
+    throw new UserError(
+      `${service} deletes its claims when it is scaled down, at the end of an override too. To scale it to ${replicas}, change git.`,
+    );
+  const scope = {
+    apiVersion: 'autoscaling/v2',
+    kind: 'HorizontalPodAutoscaler',
+    namespace: workload.metadata.namespace,
+  };
+  const [all = [], { autoscaler }] = await Promise.all([
+    unless(
+      [403],
+      session.cluster.list(scope, {}, (each) => scaleTarget(each) === key),
+    ),
+    lastApplied(session, record, key),
+  ]);
+  const other = all.find((each) => keyOf(each) !== autoscaler?.key || ignoredPointers(each).length > 0);
+  if (other)
+    throw new UserError(
+      `${describeKey(keyOf(other))} would undo that, and the component ${record.name} does not rule it. Change that autoscaler instead.`,
+    );
+}
+
+/** Returns why they are not ready in time. */
+async function awaitPods(
+  { engine, counts }: Deployer,
+  counted: Counted,
+  timeoutMs: number,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  const { cache } = engine;
+  const { service, key } = counted;
+  const deadline = performance.now() + timeoutMs;
+  while (!passes(cache.get(key)) && performance.now() < deadline)
+    await cache.changed([key], deadline - performance.now(), signal);
+  const why = passes(cache.get(key)) ? '' : (await counts.look(counted, signal)).why;
+  if (passes(cache.get(key))) return undefined;
+  // So that the status tells of it too.
+  counts.lookAgain(counted);
+  return `The count stands, but ${service} is not healthy after ${formatDuration(timeoutMs)}: ${why}`;
+}

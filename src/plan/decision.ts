@@ -1,0 +1,110 @@
+import { canonical } from '../lib/json.ts';
+import type { DesiredComponent } from '../render/desired.ts';
+import { changesOf, desiredImages, irreversibleBehind, placeInLineage, sameImages, startingImages } from './images.ts';
+import { type PlanInput, UNREAD } from './input.ts';
+import { passes } from './live.ts';
+import { type Attempt, type ComponentRecord, type ComponentState, type Hold, isReleased, own } from './record.ts';
+
+export interface Status {
+  readonly state: ComponentState;
+  readonly message: string;
+}
+
+/** What to do about a component next. */
+export type Decision =
+  /** Carry out this attempt, which may have begun already. */
+  | { readonly go: 'release'; readonly attempt: Attempt }
+  /** Keep the last healthy release in repair. `standing` says why git's version is not that one. */
+  | { readonly go: 'keep'; readonly status?: Status | undefined }
+  /** Touch nothing. */
+  | { readonly go: 'halt'; readonly status: Status }
+  /** An attempt that nobody waited for has become healthy: record that, then choose again. */
+  | { readonly go: 'confirm'; readonly attempt: Attempt }
+  /** Jobs of an attempt that is being replaced still run: let them end, then choose again. */
+  | { readonly go: 'await-jobs' }
+  /** A failed attempt with nothing to roll back to left services stopped: start them, then choose again. */
+  | { readonly go: 'start-stopped' }
+  | { readonly go: 'remove' };
+
+export function decide(input: PlanInput, record: ComponentRecord): Decision {
+  const desired = input.index.components.get(record.name);
+  const broken = input.broken.get(record.name);
+  const { attempt } = record;
+  if (broken === UNREAD) return stayOnRecord(record, record.hold ?? (record.released ? undefined : record));
+  if (broken !== undefined) return stayOnRecord(record, { state: 'failed', message: broken });
+  const hold = desired && !input.overrides.retry ? activeHold(record, desired) : undefined;
+  if (hold) return stayOnRecord(record, hold);
+  const continues = attempt !== undefined && attempt.hash === desired?.hash && attempt.kind !== 'rollback';
+  if (!continues && mustAwaitJobs(record)) return { go: 'await-jobs' };
+  if (!desired) return { go: 'remove' };
+  // What a failed attempt left stopped is started first, since the next one may yet be refused.
+  if (needsRestart(record)) return { go: 'start-stopped' };
+  if (continues) return { go: 'release', attempt };
+  if (attempt?.unconfirmed?.every((key) => passes(input.live(key)))) return { go: 'confirm', attempt };
+  if (isReleased(record, desired)) return { go: 'keep' };
+  return beginAttempt(input, record, desired);
+}
+
+function activeHold({ hold }: ComponentRecord, desired: DesiredComponent): Hold | undefined {
+  if (!hold) return undefined;
+  return (hold.images ? sameImages(hold.images, desiredImages(desired)) : hold.hash === desired.hash)
+    ? hold
+    : undefined;
+}
+
+/** A test job changes nothing, so it need not hold up the commit that replaces its release. */
+function mustAwaitJobs(record: ComponentRecord): boolean {
+  return Object.values(record.started).some((job) => job.when !== 'test');
+}
+
+/** Git's version cannot be released. What has begun goes on from the record, so that no service stays stopped. */
+function stayOnRecord(record: ComponentRecord, status: Status | undefined): Decision {
+  const { attempt, hold } = record;
+  if (attempt && !hold) return { go: 'release', attempt };
+  if (Object.keys(record.started).length > 0) return { go: 'await-jobs' };
+  if (attempt?.kind === 'rollback') return { go: 'release', attempt };
+  if (hold?.restores !== false || !status) return { go: 'keep', status };
+  return needsRestart(record) ? { go: 'start-stopped' } : { go: 'halt', status };
+}
+
+function needsRestart({ hold, stopped, attempt }: ComponentRecord): boolean {
+  return hold?.restores === false && Object.keys(stopped).length > 0 && !attempt?.irreversible;
+}
+
+function beginAttempt(input: PlanInput, record: ComponentRecord, desired: DesiredComponent): Decision {
+  const move = { from: startingImages(desired, record, input.live), to: desiredImages(desired) };
+  const behind = irreversibleBehind(record, move);
+  if (behind && !input.overrides.force) {
+    const message = `git names images from before the irreversible step "${behind}". Restore the data that it changed, then sync or resync with --force`;
+    return { go: record.attempt ? 'halt' : 'keep', status: { state: 'blocked', message } };
+  }
+  const changed = changesOf(move).map((change) => change.service);
+  const forward = changed.filter((service) => placeInLineage(record, service, move.to) < 0);
+  const upgraded = forward.filter((service) => desired.upgradeOn?.includes(service) ?? true);
+  let kind: Attempt['kind'] = 'change';
+  if (upgraded.length > 0) kind = 'upgrade';
+  else if (behind || (changed.length > 0 && forward.length === 0) || record.released?.hash === desired.hash)
+    kind = 'back';
+  else if (!record.released && (Object.keys(move.from).length === 0 || record.attempt?.kind === 'install'))
+    kind = 'install';
+  const fresh = { kind, hash: desired.hash, revision: input.revision, ...move, upgraded, steps: {}, created: [] };
+  return { go: 'release', attempt: record.attempt ? inherit(fresh, record.attempt, desired, behind) : fresh };
+}
+
+/** A newer commit takes over what an unfinished attempt did. With the same images, its steps are not run again. */
+function inherit(fresh: Attempt, open: Attempt, desired: DesiredComponent, forcedPast: string | undefined): Attempt {
+  const tests = new Set(desired.jobs.filter((job) => job.when === 'test').map((job) => job.name));
+  // A fix may add a service, or mend one that has no part in the upgrade.
+  const upgrades = [...open.upgraded, ...fresh.upgraded];
+  const compared = (upgrades.length > 0 ? upgrades : Object.keys(open.to)).filter((name) => own(fresh.to, name));
+  const same =
+    open.kind !== 'rollback' &&
+    compared.every((name) => canonical(own(open.to, name) ?? null) === canonical(fresh.to[name]));
+  return {
+    ...fresh,
+    steps: Object.fromEntries(Object.entries(same ? open.steps : {}).filter(([name]) => !tests.has(name))),
+    created: open.created,
+    rolled: open.rolled,
+    irreversible: forcedPast ? undefined : open.irreversible,
+  };
+}

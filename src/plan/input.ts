@@ -1,0 +1,45 @@
+import type { ObjectKey } from '../kube/object.ts';
+import type { DesiredComponent } from '../render/desired.ts';
+import type { LiveLookup } from './live.ts';
+import type { Pruning } from './prune.ts';
+import type { Attempt, ComponentRecord, Revision } from './record.ts';
+import type { StackIndex } from './stack-index.ts';
+
+/** In place of a reason in `broken`: git was not read at all, which says nothing against the component. */
+export const UNREAD = '';
+
+/** What a person asked for, beyond what git says. */
+export interface Overrides {
+  readonly only?: readonly string[] | undefined;
+  readonly retry?: boolean | undefined;
+  readonly force?: boolean | undefined;
+  readonly skipStep?: readonly string[] | undefined;
+}
+
+/** Everything that planning may look at. */
+export interface PlanInput {
+  readonly stack: string;
+  readonly revision: Revision;
+  readonly index: StackIndex;
+  /** Component → why it could not be rendered. */
+  readonly broken: ReadonlyMap<string, string>;
+  readonly records: ReadonlyMap<string, ComponentRecord>;
+  readonly live: LiveLookup;
+  /** The keyed hash of a ConfigMap or Secret that is not in git. */
+  readonly outside: (key: ObjectKey) => string | undefined;
+  /** Workloads that an autoscaler outside the stack targets. */
+  readonly autoscaled: ReadonlySet<ObjectKey>;
+  /** For a rollback: the UIDs that own a claim or a StatefulSet. */
+  readonly dataOwners?: ReadonlySet<string>;
+  readonly overrides: Overrides;
+}
+
+export interface PlanRequest {
+  readonly input: PlanInput;
+  readonly record: ComponentRecord;
+  /** Git's version, or a stored release. */
+  readonly target: DesiredComponent;
+  /** None for a repair. */
+  readonly attempt: Attempt | undefined;
+  readonly pruning: Pruning;
+}

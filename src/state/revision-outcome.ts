@@ -1,0 +1,61 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { judgeWith } from '../health/judge.ts';
+import { passes } from '../plan/live.ts';
+import { shortRevision } from '../plan/transitions.ts';
+import { trackedRef } from '../steps/context.ts';
+import type { Records } from './records.ts';
+import { isHealthy, statusOf, troubles } from './status.ts';
+
+export type RevisionOutcome = { readonly is: 'healthy' } | { readonly is: 'failed' | 'pending'; readonly why: string };
+
+/** How a revision stands, or without one the newest that was taken up. */
+export function outcomeOf(
+  records: Pick<Records, 'stack' | 'components'>,
+  revision: string | undefined,
+): RevisionOutcome {
+  const { stack } = records;
+  const named = (id: string | undefined): boolean => revision !== undefined && id?.startsWith(revision) === true;
+  if (stack.error && (named(stack.error.revision) || (revision === undefined && stack.error.revision)))
+    return { is: 'failed', why: stack.error.message };
+  if (revision !== undefined && !named(stack.revision)) {
+    const obstacle = stack.error ?? stack.waiting;
+    const past = stack.recent?.findLast((each) => named(each.revision));
+    if (!past)
+      return {
+        is: 'pending',
+        why: `${shortRevision(revision)} has not been taken up yet${obstacle ? `: ${obstacle.message}` : ''}`,
+      };
+    if (past.outcome === 'healthy') return { is: 'healthy' };
+    if (past.outcome === 'failed')
+      return { is: 'failed', why: `${shortRevision(revision)} failed, and a newer revision has taken over` };
+    // It was overtaken half-way, so its changes stand or fall with the revision that overtook it.
+  }
+  if (!stack.revision) return { is: 'pending', why: 'no revision has been taken up yet' };
+  if (revision === undefined && stack.waiting) return { is: 'pending', why: stack.waiting.message };
+  const status = {
+    ...statusOf({ components: records.components, stack: { ...stack, waiting: undefined } }),
+    problems: Object.values(stack.heldPods ?? {}),
+  };
+  if (isHealthy(status) && !stack.pending) return { is: 'healthy' };
+  const states = new Set(status.components.map((component) => component.state));
+  const stuck = !stack.pending && !states.has('progressing') && !states.has('suspended') && !states.has('degraded');
+  return {
+    is: stuck || states.has('failed') || states.has('rolled-back') ? 'failed' : 'pending',
+    why: troubles(status).join('\n') || 'the sync is finishing',
+  };
+}
+
+/** After `sync --no-wait` nobody records how a rollout ends, so its objects are asked. Only the memory changes. */
+export async function lookAtUnwatched(
+  cluster: Cluster,
+  { components, stack }: Pick<Records, 'components' | 'stack'>,
+): Promise<void> {
+  const judge = judgeWith(stack.health);
+  for (const record of components.values()) {
+    const keys = record.attempt?.unconfirmed;
+    if (!keys || record.state !== 'progressing' || record.hold) continue;
+    const objects = await Promise.all(keys.map((key) => cluster.get(trackedRef(record, key))));
+    if (objects.every((object) => object && passes({ health: judge(object) })))
+      Object.assign(record, { state: 'healthy', message: '' });
+  }
+}

@@ -1,0 +1,100 @@
+import { keyRef } from '../kube/object.ts';
+import type { ComponentRecord, ComponentState } from '../plan/record.ts';
+import { formatTime } from '../plan/scaling.ts';
+import type { Records, StackRecord } from './records.ts';
+
+/** A service whose count does not come from git. */
+export interface ScalingStatus {
+  readonly service: string;
+  readonly state: 'overridden' | 'awake' | 'resting';
+  readonly replicas?: number;
+  readonly until?: string;
+}
+
+export interface ComponentStatus {
+  readonly name: string;
+  readonly state: ComponentState;
+  readonly message: string;
+  /** What it runs, or is moving to. */
+  readonly revision: string;
+  readonly scaling?: readonly ScalingStatus[];
+}
+
+export interface StackStatus {
+  readonly stack: string;
+  readonly revision: string;
+  readonly environment?: string | undefined;
+  readonly source?: string | undefined;
+  readonly components: readonly ComponentStatus[];
+  /** What is wrong with the stack as a whole: git cannot be read, or pods are held on a node. */
+  readonly problems: readonly string[];
+}
+
+export function statusOf({ stack, components }: Pick<Records, 'stack' | 'components'>): StackStatus {
+  const revision = stack.revision ?? '';
+  const unrecorded = Array.isArray(stack.pending) ? stack.pending.filter((name) => !components.has(name)) : [];
+  const all = [
+    ...[...components.values()].map((record) => ({ ...componentStatus(stack, record), ...scalingOf(record) })),
+    ...unrecorded.map(
+      (name): ComponentStatus => ({
+        name,
+        state: stack.suspended === undefined ? 'progressing' : 'suspended',
+        message: '',
+        revision,
+      }),
+    ),
+  ];
+  return {
+    stack: stack.name,
+    revision,
+    environment: stack.environment,
+    source: stack.source,
+    components: all.toSorted((a, b) => (a.name < b.name ? -1 : 1)),
+    problems: [stack.error?.message, stack.waiting?.message, ...Object.values(stack.heldPods ?? {})].filter(
+      (each) => each !== undefined,
+    ),
+  };
+}
+
+function componentStatus(stack: StackRecord, record: ComponentRecord): ComponentStatus {
+  const { name, state, message } = record;
+  const revision = stack.revision ?? '';
+  const running = record.released?.revision.id ?? record.revision;
+  const suspended = record.suspended ?? stack.suspended;
+  if (suspended !== undefined) return { name, state: 'suspended', message: suspended, revision: running };
+  if (state === 'healthy' && stack.waiting?.components.includes(name))
+    return { name, state: 'blocked', message: stack.waiting.message, revision };
+  // A revision that leaves a component alone costs no write of its record, so the stack's record says which it changes.
+  const pending = stack.pending === 'all' || stack.pending?.includes(name);
+  if (pending && record.revision !== revision)
+    return { name, state: 'progressing', message: state === 'progressing' ? message : '', revision };
+  return {
+    name,
+    state,
+    message,
+    revision: ['healthy', 'progressing', 'degraded'].includes(state) ? revision : running,
+  };
+}
+
+function scalingOf(record: ComponentRecord): Pick<ComponentStatus, 'scaling'> {
+  const scaling = Object.entries(record.objects).flatMap(([key, { override, demand }]): ScalingStatus[] => {
+    if (!override && !demand) return [];
+    const service = keyRef(key, '').name;
+    if (override)
+      return [{ service, state: 'overridden', replicas: override.replicas, until: formatTime(override.until) }];
+    return [
+      demand?.until ? { service, state: 'awake', until: formatTime(demand.until) } : { service, state: 'resting' },
+    ];
+  });
+  return scaling.length > 0 ? { scaling } : {};
+}
+
+export function isHealthy(status: StackStatus): boolean {
+  return status.problems.length === 0 && status.components.every((component) => component.state === 'healthy');
+}
+
+/** What is wrong, a line each. */
+export function troubles({ components, problems }: StackStatus): string[] {
+  const ill = components.filter((component) => component.state !== 'healthy');
+  return [...problems, ...ill.map(({ name, state, message }) => `${name} is ${state}${message && `: ${message}`}`)];
+}

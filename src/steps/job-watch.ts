@@ -1,0 +1,91 @@
+import { podHasStarted, podTrouble } from '../health/pod.ts';
+import { type KubeObject, keyRef, type ObjectKey } from '../kube/object.ts';
+import { pauses } from '../lib/backoff.ts';
+import { formatDuration } from '../lib/duration.ts';
+import { passes } from '../plan/live.ts';
+import { type Clients, deadlineOf, type StepContext } from './context.ts';
+import { deleteAndAwait } from './delete.ts';
+import { diagnose, hasEnded, isStuck, logOf, newest, podsOf } from './pods.ts';
+
+export type JobEnd = { readonly ended: 'succeeded' | 'gone' } | { readonly ended: 'failed'; readonly why: string };
+
+const LOG_LINES = 10;
+const LOG_CHARACTERS = 2000;
+
+/**
+ * Waits for a Job, however long it runs: only the start of its pod has a deadline. One that never started is deleted,
+ * so that it cannot start later, beside whatever is done about its failure.
+ */
+export async function awaitJobEnd(
+  context: StepContext,
+  key: ObjectKey,
+  options: { abandonIfStuck?: boolean } = {},
+): Promise<JobEnd> {
+  const { cluster, cache, redactor, signal } = context;
+  const ref = keyRef(key, 'batch/v1');
+  const pause = pauses(1000, 10_000);
+  let nextLook = performance.now() + (options.abandonIfStuck ? 0 : pause.next().value);
+  try {
+    for (;;) {
+      const live = cache.get(key);
+      if (passes(live)) return { ended: 'succeeded' };
+      if (live && !live.health.final && performance.now() < nextLook) {
+        await cache.changed([key], nextLook - performance.now(), signal);
+        continue;
+      }
+      const job = await cache.fetch(ref, signal);
+      const health = (cache.get(key) ?? live)?.health;
+      if (health?.final) return { ended: 'failed', why: await explainFailure(context, job, health.message) };
+      if (!job) return { ended: 'gone' };
+      const pods = await podsOf(cluster, job, signal);
+      nextLook = performance.now() + pause.next().value;
+      if (isUnderWay(pods)) {
+        // Each retry's pod gets the full time to start.
+        context.deadlines.delete(key);
+        context.explain(key, 'running');
+        continue;
+      }
+      const why = redactor.clean(
+        (await diagnose(
+          cluster,
+          job,
+          pods.filter((pod) => !hasEnded(pod)),
+        )) ?? 'it has no pod yet',
+      );
+      const deadline = deadlineOf(context, key);
+      const hopeless = context.isHopeless?.(key);
+      if (hopeless || performance.now() >= deadline || (options.abandonIfStuck && pods.some(isStuck))) {
+        await deleteAndAwait(context, ref, 'Foreground');
+        if (hopeless) return { ended: 'failed', why: `cannot start: ${why}` };
+        return { ended: 'failed', why: `did not start within ${formatDuration(context.timeoutMs)}: ${why}` };
+      }
+      nextLook = Math.min(nextLook, deadline);
+      context.explain(key, why);
+    }
+  } finally {
+    if (!signal.aborted) context.deadlines.delete(key);
+    context.explain(key);
+  }
+}
+
+/** Whether a Job's pod is at work, or has ended and the Job has yet to react. */
+function isUnderWay(pods: readonly KubeObject[]): boolean {
+  const active = pods.filter((pod) => !hasEnded(pod));
+  return active.length === 0 ? pods.length > 0 : active.some((pod) => podHasStarted(pod) && !isStuck(pod));
+}
+
+export async function lastPod({ cluster }: Clients, job: KubeObject | undefined): Promise<KubeObject | undefined> {
+  return job && newest(await podsOf(cluster, job));
+}
+
+async function explainFailure(clients: Clients, job: KubeObject | undefined, reason: string): Promise<string> {
+  const pod = await lastPod(clients, job);
+  const log = pod
+    ? clients.redactor
+        .clean(await logOf(clients.cluster, pod, LOG_LINES))
+        .trimEnd()
+        .slice(-LOG_CHARACTERS)
+    : '';
+  const summary = clients.redactor.clean([reason, pod && podTrouble(pod)].filter(Boolean).join('; '));
+  return log ? `${summary}\n${log.replace(/^/gm, '  | ')}` : summary;
+}

@@ -1,0 +1,73 @@
+import { UnknownKind } from '../cluster/cluster.ts';
+import { hasStatus } from '../cluster/errors.ts';
+import type { Redactor } from '../cluster/redactor.ts';
+import { ANNOTATION } from '../kube/names.ts';
+import { groupKind, type KubeObject } from '../kube/object.ts';
+import { messageOf } from '../lib/errors.ts';
+import { at, listAt, stringAt } from '../lib/json.ts';
+import { clip } from '../lib/text.ts';
+import { isLasting, JOB } from '../plan/phases.ts';
+import type { DesiredObject } from '../render/desired.ts';
+import { StepFailure } from './context.ts';
+
+/** Why the API server refused a write, as far as that decides what to do next. */
+export type Rejection =
+  | { readonly is: 'race' | 'no-namespace' | 'final' }
+  /** Something that it needs is not there yet. */
+  | { readonly is: 'early' }
+  | { readonly is: 'webhook-down' }
+  /** A default of the old strategy is still there, which nobody owns and so no apply removes. */
+  | { readonly is: 'leftover'; readonly field: string }
+  | { readonly is: 'immutable'; readonly field: string };
+
+const LONGEST_CAUSE = 2000;
+const IMMUTABLE =
+  /immutable|updates to statefulset spec|pod updates may not|cannot change roleRef|may not change once set|updates to \w+ are forbidden|may not be changed/i;
+
+export function classify(error: unknown): Rejection {
+  const message = messageOf(error);
+  if (error instanceof UnknownKind) return { is: 'early' };
+  if (hasStatus(error, 409)) return { is: 'race' };
+  if (hasStatus(error, 404))
+    return { is: stringAt(error.body, 'details', 'kind') === 'namespaces' ? 'no-namespace' : 'early' };
+  if (/failed calling webhook|conversion webhook/.test(message)) return { is: 'webhook-down' };
+  if (hasStatus(error, 403, 405) && /not found|being terminated|is terminating|status unknown for quota/.test(message))
+    return { is: 'early' };
+  if (!hasStatus(error, 422)) return { is: 'final' };
+  const leftover =
+    /spec\.(strategy|updateStrategy)\.rollingUpdate: (Forbidden|Invalid value).*(may not be specified|only allowed for)/.exec(
+      message,
+    );
+  if (leftover?.[1]) return { is: 'leftover', field: leftover[1] };
+  const cause = listAt(error.body, 'details', 'causes').find((each) => IMMUTABLE.test(stringAt(each, 'message') ?? ''));
+  return cause ? { is: 'immutable', field: stringAt(cause, 'field') ?? 'a field' } : { is: 'final' };
+}
+
+export function mayRecreate({ key, object }: DesiredObject): boolean {
+  return (
+    !isLasting(key) && (groupKind(object) === JOB || at(object.metadata.annotations, ANNOTATION.recreate) === 'true')
+  );
+}
+
+export function rejected(
+  desired: Pick<DesiredObject, 'key' | 'object' | 'origin'>,
+  error: unknown,
+  redactor: Redactor,
+): StepFailure {
+  const rejection = classify(error);
+  let cause = clip(redactor.clean(tidy(messageOf(error), desired.object)), LONGEST_CAUSE);
+  if (rejection.is === 'immutable') {
+    const remedy = isLasting(desired.key)
+      ? 'It holds data, so trueup never replaces it: put the old value back, or add a new one under another name.'
+      : `Add the annotation ${ANNOTATION.recreate}: "true" to replace it.`;
+    cause = `${rejection.field} cannot change. ${remedy}`;
+  }
+  return new StepFailure('rejected', desired.key, `${cause} (${desired.origin})`);
+}
+
+function tidy(message: string, object: KubeObject): string {
+  const short = message.replace(/^failed to create typed patch object \([^)]*\): /, '');
+  if (groupKind(object) !== '/Secret') return short;
+  // The server quotes what it rejects, in forms that no list of values would catch.
+  return short.replace(/(Invalid value|expected \w+, got):? .*/s, '$1 (hidden)');
+}
