@@ -13,7 +13,7 @@ const secret = (stringData, rest = {}) => ({
 });
 const uidOf = async (s, resource, name) => (await s.kube.get(resource, name))?.metadata.uid;
 
-test('D6: a removed key leaves a Secret, a strategy can switch, and TCP and UDP share a port', async () => {
+test('a removed key leaves a Secret, a strategy can switch, and TCP and UDP share a port', async () => {
   const ports = [
     { name: 'tcp', port: 53 },
     { name: 'udp', port: 53, protocol: 'UDP' },
@@ -59,7 +59,7 @@ test('D6: a removed key leaves a Secret, a strategy can switch, and TCP and UDP 
   expect(await writesOfSync(s)).toEqual([]);
 });
 
-test('D7, P3: a CRD and its resources converge in one sync, and objects keep their UID when they move', async () => {
+test('a CRD and its resources converge in one sync, and objects keep their UID when they move', async () => {
   const s = scenario({});
   const { crd, widget, path } = widgets(s.name);
   const orphan = {
@@ -103,7 +103,7 @@ test('D7, P3: a CRD and its resources converge in one sync, and objects keep the
   expect(await writesOfSync(s)).toEqual([]);
 });
 
-test('D8: an immutable field is an error with the remedy, or a recreation where asked, and never of a claim', async () => {
+test('an immutable field is an error with the remedy, or a recreation where asked, and never of a claim', async () => {
   const web = (tier, annotations = {}, container = {}) => {
     const object = deployment('web', container);
     Object.assign(object.metadata, { annotations });
@@ -140,7 +140,7 @@ test('D8: an immutable field is an error with the remedy, or a recreation where 
   expect(await uids()).toEqual([expect.not.stringContaining(before[0]), before[1]]);
 });
 
-test('D8: a bigger size grows the claims and restarts nothing', async () => {
+test('a bigger size grows the claims and restarts nothing', async () => {
   const services = (size, replicas, db = {}) => ({
     'components/app/component.yaml': {
       services: {
@@ -166,7 +166,7 @@ test('D8: a bigger size grows the claims and restarts nothing', async () => {
   expect(await writesOfSync(s)).toEqual([]);
 });
 
-test('D8: a changed Job is made again, and one that its TTL removed is not', async () => {
+test('a changed Job is made again, and one that its TTL removed is not', async () => {
   const job = (name, tag, spec = {}) => ({
     apiVersion: 'batch/v1',
     kind: 'Job',
@@ -184,7 +184,7 @@ test('D8: a changed Job is made again, and one that its TTL removed is not', asy
   expect((await timeline.read()).filter((line) => line.startsWith('created'))).toEqual(['created seed seed:2']);
 });
 
-test('D9: large objects, odd and long names, and unknown fields reach the server as they are', async () => {
+test('large objects, odd and long names, and unknown fields reach the server as they are', async () => {
   const s = scenario({}, { name: `t${Math.random().toString(36).slice(2)}`.padEnd(63, 'x') });
   const { crd, widget, path } = widgets(s.name);
   const custom = { ...widget('odd'), spec: { from: [{ Default: null, enum: ['A'] }], 'x.y/z': 0.5, empty: {} } };
@@ -221,7 +221,7 @@ test('D9: large objects, odd and long names, and unknown fields reach the server
   await expectExit(s.sync(), 1, /\.dta: field not declared/);
 });
 
-test("D10: no output holds a secret, also when the server or a job's log quotes it", async () => {
+test("no output holds a secret, also when the server or a job's log quotes it", async () => {
   const [first, second] = ['hunter2-"first"', 'hunter2-second'];
   const env = { KEY: { secretKeyRef: { name: 'keys', key: 'a' } } };
   const s = scenario({ [ALL]: [secret({ a: first })] });

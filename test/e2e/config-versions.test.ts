@@ -22,7 +22,7 @@ async function restartedBy(stack, files) {
 
 const secret = (name, stringData) => ({ apiVersion: 'v1', kind: 'Secret', metadata: { name }, stringData });
 
-test('C1, C2: a change restarts exactly the services whose config differs', async () => {
+test('a change restarts exactly the services whose config differs', async () => {
   const service = (name, file) => ({ image: `${name}:1`, files: { '/etc/app.conf': file } });
   const services = {
     value: service('value', 'value.hbs'),
@@ -64,7 +64,7 @@ test('C1, C2: a change restarts exactly the services whose config differs', asyn
   });
 });
 
-test('C3: an old version stays while a pod, a running Job or a rollback may need it', async () => {
+test('an old version stays while a pod, a running Job or a rollback may need it', async () => {
   const stack = scenario({
     'components/app/component.yaml': { services: { web: { image: 'web:1', files: { '/conf': 'conf' } } } },
     'components/app/files/conf': '1',
@@ -93,7 +93,7 @@ test('C3: an old version stays while a pod, a running Job or a rollback may need
   expect(await versions()).toEqual(['4', '5']);
 });
 
-test('C4: every kind of reference follows its config', async () => {
+test('every kind of reference follows its config', async () => {
   const name = 'shared';
   const keyed = (kind) => ({ env: [{ name: 'A', valueFrom: { [kind]: { name, key: 'a' } } }] });
   const mounted = (source) => ({ volumes: [{ name: 'v', ...source }] });
@@ -131,7 +131,7 @@ test('C4: every kind of reference follows its config', async () => {
   ).toEqual(['from', 'init', 'projected', 'service', 'volume'].map((way) => `secret-${way}`));
 });
 
-test('C6: every hash that rests on a secret is keyed, with a random key for each stack', async () => {
+test('every hash that rests on a secret is keyed, with a random key for each stack', async () => {
   const stack = scenario({
     'components/app/manifests/all.yaml': [
       secret('db', { password: 'guessable' }),

@@ -134,7 +134,7 @@ test('resync exits with the result, and --allow-prune approves only what was sho
   });
 });
 
-test('F2: one writer at a time', async () => {
+test('one writer at a time', async () => {
   const stack = scenario(setting('1'));
   const first = stack.daemon('--lease-duration', '6s');
   await becomes(stack, '1');
@@ -164,7 +164,7 @@ test('F2: one writer at a time', async () => {
   expect(await holderOf(stack)).toBe('');
 });
 
-test('F2, F3: a daemon that is cut off gives way and stands by, and still ends on SIGTERM', async () => {
+test('a daemon that is cut off gives way and stands by, and still ends on SIGTERM', async () => {
   const stack = scenario(setting('1'));
   const proxy = await startProxy(inject('kubeconfig'));
   const first = stack.daemon('--lease-duration', '3s', '--kubeconfig', proxy.kubeconfig);
@@ -184,7 +184,7 @@ test('F2, F3: a daemon that is cut off gives way and stands by, and still ends o
   expect(await holderOf(stack)).toContain(`/${second.child.pid}/`);
 });
 
-test('P1: broken root files keep the last good revision enforced, also after a restart', async () => {
+test('broken root files keep the last good revision enforced, also after a restart', async () => {
   const stack = scenario(setting('1'));
   const good = stack.repo.git('rev-parse', 'HEAD');
   const mended = { 'trueup.yaml': { name: stack.name, namespace: stack.name } };

@@ -19,7 +19,7 @@ const autoscaler = (name) => ({
   spec: { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name }, minReplicas: 3, maxReplicas: 5 },
 });
 
-test('D1, D4: edits and deletions are undone from the watch alone, and a rollout restart is not', async () => {
+test('edits and deletions are undone from the watch alone, and a rollout restart is not', async () => {
   const web = withSpec(deployment('web', { env: [{ name: 'A', value: '1' }] }), { replicas: 1 });
   const s = scenario({ [ALL]: [configMap('settings', { a: '1' }), service([{ name: 'http', port: 80 }]), web] });
   s.daemon('--interval', '1h');
@@ -63,7 +63,7 @@ test('D1, D4: edits and deletions are undone from the watch alone, and a rollout
   expect((await s.kube.get('deployments', 'web')).metadata.annotations.note).toBe('mine');
 });
 
-test('D1: a fight is slowed down and names the rival, and trueup.dev/ignore ends it', async () => {
+test('a fight is slowed down and names the rival, and trueup.dev/ignore ends it', async () => {
   const s = scenario({ [ALL]: [configMap('contested', { a: 'git', b: 'git' })] });
   s.daemon();
   await s.healthy();
@@ -85,7 +85,7 @@ test('D1: a fight is slowed down and names the rival, and trueup.dev/ignore ends
   expect(blows).toBeLessThan(50);
 });
 
-test('D2: defaults, normal forms and what controllers fill in are no drift', async () => {
+test('defaults, normal forms and what controllers fill in are no drift', async () => {
   const s = scenario({});
   const rbac = (name, rest) => ({
     apiVersion: 'rbac.authorization.k8s.io/v1',
@@ -133,7 +133,7 @@ test('D2: defaults, normal forms and what controllers fill in are no drift', asy
   expect((await s.kube.get('clusterroles', s.name)).rules).toHaveLength(1);
 });
 
-test("D3: an autoscaler's replicas are left alone, with no dip at the hand-over", async () => {
+test("an autoscaler's replicas are left alone, with no dip at the hand-over", async () => {
   const stated = (name, tag) => withSpec(deployment(name, { image: `${name}:${tag}` }), { replicas: 2 });
   const s = scenario({ [ALL]: [stated('handed', 1), stated('stated', 1), stated('foreign', 1)] });
   await s.deploy();
@@ -155,7 +155,7 @@ test("D3: an autoscaler's replicas are left alone, with no dip at the hand-over"
   expect(Math.min(...counts)).toBe(2);
 });
 
-test('C5: a change to config outside git restarts its users once, and nothing else does', async () => {
+test('a change to config outside git restarts its users once, and nothing else does', async () => {
   const reads = (name) => ({ envFrom: [{ secretRef: { name } }] });
   const s = scenario({
     [ALL]: [deployment('user', reads('token')), deployment('calm', reads('quiet')), deployment('other')],

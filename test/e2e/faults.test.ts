@@ -18,7 +18,7 @@ const status = (response, code, headers = {}) => {
   return true;
 };
 
-test('F1: a throttled request waits as long as it is told, and is not lost', async () => {
+test('a throttled request waits as long as it is told, and is not lost', async () => {
   const s = scenario(setting('one'));
   const proxy = await startProxy(inject('kubeconfig'));
   const times = [];
@@ -33,7 +33,7 @@ test('F1: a throttled request waits as long as it is told, and is not lost', asy
   expect(times[2] - times[0]).toBeGreaterThan(1900);
 });
 
-test('F1: what changes while a watch is expired or the server is silent is not lost', async () => {
+test('what changes while a watch is expired or the server is silent is not lost', async () => {
   const s = scenario(setting('one'));
   const proxy = await startProxy(inject('kubeconfig'));
   s.daemon('--kubeconfig', proxy.kubeconfig);
@@ -61,7 +61,7 @@ test('F1: what changes while a watch is expired or the server is silent is not l
   await becomes(s, 'two');
 });
 
-test('F3: a token that rotates is picked up', async () => {
+test('a token that rotates is picked up', async () => {
   const s = scenario(setting('one'));
   await s.rules([]);
   const grant = async (account) => {
@@ -90,7 +90,7 @@ test('F3: a token that rotates is picked up', async () => {
   await becomes(s, 'two');
 });
 
-test('G1, G2: a burst of pushes ends on the last, and a force-push and a deleted branch are survived', async () => {
+test('a burst of pushes ends on the last, and a force-push and a deleted branch are survived', async () => {
   const s = scenario(setting('0'));
   const first = s.repo.git('rev-parse', 'HEAD');
   s.daemon('--ref', 'main');

@@ -55,7 +55,7 @@ const CHART = {
   ),
 };
 
-test('D5: a release of the real Helm is taken over unharmed, and its upgrade hooks then run in order', async () => {
+test('a release of the real Helm is taken over unharmed, and its upgrade hooks then run in order', async () => {
   const folder = tempFolder();
   for (const [path, text] of Object.entries(CHART)) {
     mkdirSync(dirname(join(folder, path)), { recursive: true });

@@ -13,7 +13,7 @@ async function validate(files) {
   return stderr;
 }
 
-test('G5 each limit on a file is refused by name, in one run with a small heap', async () => {
+test('each limit on a file is refused by name, in one run with a small heap', async () => {
   const cases = {
     'size.yaml': ['a'.repeat(17 << 20), 'limit of 16 MiB'],
     'deep.yaml': ['['.repeat(1e6), 'nested more than 200'],
@@ -42,7 +42,7 @@ test('G5 each limit on a file is refused by name, in one run with a small heap',
   }
 });
 
-test('G5 node patterns past their limits are refused', async () => {
+test('node patterns past their limits are refused', async () => {
   const nodes = { [`(${'a|'.repeat(600)}b)`]: { roles: ['r'] }, ['[a-z]{1000}'.repeat(6)]: { roles: ['r'] } };
   const stderr = await validate({ 'topology.yaml': JSON.stringify({ nodes, roles: { r: [] } }, null, 1) });
   expect(stderr.match(/^topology\.yaml:\d+:.*pattern/gm)).toHaveLength(2);

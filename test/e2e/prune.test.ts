@@ -8,7 +8,7 @@ const maps = (names: string) => ({ [MAPS]: names.split('').map((name) => configM
 const mapsIn = async (stack) => (await namesOf(stack, 'configmaps')).join('');
 const refused = (text) => ({ code: 1, stderr: expect.stringContaining(text) });
 
-test('P1: what cannot be read deletes nothing anywhere, and other components still deploy', async () => {
+test('what cannot be read deletes nothing anywhere, and other components still deploy', async () => {
   const other = 'components/other/manifests/x.yaml';
   const stack = scenario({ ...maps('ab'), [other]: configMap('x') });
   await stack.deploy();
@@ -27,7 +27,7 @@ test('P1: what cannot be read deletes nothing anywhere, and other components sti
   expect(await mapsIn(stack)).toBe('acx');
 });
 
-test('P1, P2: a daemon enforces the last good revision, and resync approves only what is held', async () => {
+test('a daemon enforces the last good revision, and resync approves only what is held', async () => {
   const stack = scenario(maps('ab'));
   stack.daemon();
   await stack.healthy();
@@ -43,7 +43,7 @@ test('P1, P2: a daemon enforces the last good revision, and resync approves only
   expect(await mapsIn(stack)).toBe('');
 });
 
-test('P2: too many deletions are held, while the rest of the revision is applied', async () => {
+test('too many deletions are held, while the rest of the revision is applied', async () => {
   const stack = scenario(maps('abcdefgh'));
   await stack.deploy();
   stack.commit(maps('abz'));
@@ -63,7 +63,7 @@ test('P2: too many deletions are held, while the rest of the revision is applied
   expect(await mapsIn(stack)).toBe('abu');
 });
 
-test('P2: whatever holds data is held', async () => {
+test('whatever holds data is held', async () => {
   const name = uniqueName();
   const { crd, widget, path } = widgets(name);
   const claim = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
@@ -106,7 +106,7 @@ test('P2: whatever holds data is held', async () => {
   expect(await stack.kube.get('customresourcedefinitions', crd.metadata.name)).toBeUndefined();
 });
 
-test('P4: copied labels and namesakes are not ours, even when swapped in at the last moment', async () => {
+test('copied labels and namesakes are not ours, even when swapped in at the last moment', async () => {
   const stack = scenario(maps('abcd'));
   const { kube } = stack;
   await stack.deploy();
@@ -128,7 +128,7 @@ test('P4: copied labels and namesakes are not ours, even when swapped in at the 
   expect(await mapsIn(stack)).toBe('abcx');
 });
 
-test('P5: a sync that is killed right after a write orphans nothing', async () => {
+test('a sync that is killed right after a write orphans nothing', async () => {
   const stack = scenario(maps('a'));
   const killAfter = async (path) => {
     const proxy = await startProxy(inject('kubeconfig'));
@@ -145,7 +145,7 @@ test('P5: a sync that is killed right after a write orphans nothing', async () =
   expect(await namesOf(stack, 'deployments')).toEqual([]);
 });
 
-test('P5: a refused deletion is tried again, and a kind that is no longer served counts as deleted', async () => {
+test('a refused deletion is tried again, and a kind that is no longer served counts as deleted', async () => {
   const name = uniqueName();
   const { crd, widget } = widgets(name);
   const stack = scenario({ ...maps('abc'), 'components/app/manifests/w.yaml': widget('w') }, { name });
@@ -180,7 +180,7 @@ test('P5: a refused deletion is tried again, and a kind that is no longer served
   expect(await mapsIn(stack)).toBe('a');
 });
 
-test('P6: an object of another stack, or one defined twice, is an error that names both places', async () => {
+test('an object of another stack, or one defined twice, is an error that names both places', async () => {
   const owner = scenario({ [MAPS]: configMap('a', { by: 'owner' }) });
   await owner.deploy();
   const rival = scenario({ [MAPS]: configMap('a', { by: 'rival' }) }, { settings: { namespace: owner.name } });

@@ -15,7 +15,7 @@ import { scenario } from '../support/scenario.ts';
 
 const at = (tag) => [`web shop:${tag}`, `worker shop:${tag}`];
 
-test('R5: a revert only rolls, and going forward runs the steps again', async () => {
+test('a revert only rolls, and going forward runs the steps again', async () => {
   const jobs = { assets: { like: 'web', when: 'release' }, seed: { like: 'web', when: 'change' } };
   const s = scenario(shop(1, { jobs }));
   await s.deploy();
@@ -32,7 +32,7 @@ test('R5: a revert only rolls, and going forward runs the steps again', async ()
   expect(created(await next())).toEqual(expect.arrayContaining(['assets', 'backup', 'migrate']));
 });
 
-test('R7: a failed step restarts the old version, and waits for a change, --retry or --skip-step', async () => {
+test('a failed step restarts the old version, and waits for a change, --retry or --skip-step', async () => {
   const s = scenario(shop(1));
   await s.deploy();
   const next = await chapters(s);
@@ -59,7 +59,7 @@ test('R7: a failed step restarts the old version, and waits for a change, --retr
   expect(await running(s)).toEqual(at(2));
 });
 
-test('R5 R7 R8: past an irreversible step nothing restarts or goes back without a person', async () => {
+test('past an irreversible step nothing restarts or goes back without a person', async () => {
   const version = (tag) => shop(tag, { upgrade: IRREVERSIBLE, jobs: { smoke: { like: 'web', when: 'test' } } });
   const s = scenario(version(1));
   await s.deploy();
@@ -96,7 +96,7 @@ test('R5 R7 R8: past an irreversible step nothing restarts or goes back without 
   expect(await running(s)).toEqual(at(1));
 });
 
-test('R8: a failed test rolls back with config after a force-push, keeps what holds data, and stops only dependents', async () => {
+test('a failed test rolls back with config after a force-push, keeps what holds data, and stops only dependents', async () => {
   const version = (tag, conf) => ({
     ...shop(tag, { conf, jobs: { smoke: { like: 'web', when: 'test' } } }),
     ...component('front', { dependsOn: ['shop'], services: { front: { image: `front:${tag}` } } }),
@@ -190,7 +190,7 @@ test('--only and --no-wait', async () => {
   expectOrder(await next(), 'succeeded backup', 'gone worker', 'succeeded migrate', 'ready web', 'created worker');
 });
 
-test('R7: a Job that is deleted while it runs is no success, and `rollback: false` still restarts what was stopped', async () => {
+test('a Job that is deleted while it runs is no success, and `rollback: false` still restarts what was stopped', async () => {
   const s = scenario(shop(1, { rollback: false }));
   await s.deploy();
   await s.rules([jobRule('migrate', 'hold')]);
@@ -206,7 +206,7 @@ test('R7: a Job that is deleted while it runs is no success, and `rollback: fals
   expect(created(await next())).toEqual(['backup', 'migrate', 'web', 'worker']);
 });
 
-test('R1 R7: a failed install job keeps its dependents from starting until it succeeds', async () => {
+test('a failed install job keeps its dependents from starting until it succeeds', async () => {
   const version = (tag) => ({
     ...shop(tag, { jobs: { setup: { like: 'web', when: 'install' } } }),
     ...component('front', { services: { front: { image: 'front:1', dependsOn: ['setup'] } } }),

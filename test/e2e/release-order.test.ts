@@ -14,7 +14,7 @@ import {
 import { sampleScenario } from '../support/samples.ts';
 import { scenario } from '../support/scenario.ts';
 
-test('R1 R2 R3: an install, an upgrade and changes that are no upgrade, with every `when`', async () => {
+test('an install, an upgrade and changes that are no upgrade, with every `when`', async () => {
   const version = (tag, { conf = 'one', proxy = 1, seed = 'a' } = {}) =>
     shop(tag, {
       conf,
@@ -97,7 +97,7 @@ test('R1 R2 R3: an install, an upgrade and changes that are no upgrade, with eve
   expect(await running(s)).toEqual(['db db:1', 'web shop:2', 'worker shop:2']);
 });
 
-test('R1: components may need each other, but a cycle is an error that prints it', async () => {
+test('components may need each other, but a cycle is an error that prints it', async () => {
   const files = (needs) => ({
     ...component('a', {
       services: { base: { image: 'x:1', dependsOn: needs }, top: { image: 'x:1', dependsOn: ['mid'] } },
@@ -113,7 +113,7 @@ test('R1: components may need each other, but a cycle is an error that prints it
   expectOrder(await next(), 'ready base', 'created mid', 'ready mid', 'created top');
 });
 
-test('R2 R4 R11: plain manifests that already run get upgrade steps from a five-line component.yaml', async () => {
+test('plain manifests that already run get upgrade steps from a five-line component.yaml', async () => {
   const manifests = (containers, value) => {
     const api = workload('Deployment', 'api', containers);
     api.spec.template.spec.containers.find(({ name }) => name === 'api').envFrom = [{ configMapRef: { name: 'api' } }];
@@ -166,7 +166,7 @@ upgrade:
   expectOrder(await next(), 'succeeded migrate api:2', 'created log log:2');
 });
 
-test('R11: a takeover skips install jobs for good', async () => {
+test('a takeover skips install jobs for good', async () => {
   const file = 'components/api/manifests/api.yaml';
   const s = scenario({
     [file]: workload('Deployment', 'api', { api: 'api:1' }),
@@ -181,7 +181,7 @@ test('R11: a takeover skips install jobs for good', async () => {
   expect(await running(s)).toEqual(['api api:2']);
 });
 
-test('R4: every form of image starts an upgrade, and ranges and upgradeOn pick the steps', async () => {
+test('every form of image starts an upgrade, and ranges and upgradeOn pick the steps', async () => {
   const [a, b] = ['a', 'b'].map((letter) => `sha256:${letter.repeat(64)}`);
   const images = {
     port: ['host.example:5000/app:1', 'host.example:5000/app:2'],
@@ -231,7 +231,7 @@ test('R4: every form of image starts an upgrade, and ranges and upgradeOn pick t
   expect(created(await next())).toEqual([]);
 });
 
-test('R4: stop works for every kind, and restores the count, also under an autoscaler', async () => {
+test('stop works for every kind, and restores the count, also under an autoscaler', async () => {
   const version = (tag) => {
     const image = `app:${tag}`;
     return component('app', {

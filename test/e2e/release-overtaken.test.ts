@@ -6,7 +6,7 @@ import { configMap, deployment, namesOf, widgets } from '../support/stacks.ts';
 const ALL = 'components/app/manifests/all.yaml';
 const jobsIn = (lines) => created(lines).filter((name) => ['backup', 'migrate'].includes(name));
 
-test('R6, R9: a fix that adds a service repeats no step, and one that is refused leaves nothing stopped', async () => {
+test('a fix that adds a service repeats no step, and one that is refused leaves nothing stopped', async () => {
   const s = scenario(shop(1, { upgrade: IRREVERSIBLE }));
   await s.deploy();
   await s.rules([jobRule('migrate', 'hold')]);
@@ -30,7 +30,7 @@ test('R6, R9: a fix that adds a service repeats no step, and one that is refused
   expect(jobsIn(await timeline.read())).toEqual(['backup', 'migrate']);
 });
 
-test('R8, P2: a rollback leaves what owns data', async () => {
+test('a rollback leaves what owns data', async () => {
   const s = scenario({});
   const { crd, widget, path } = widgets(s.name);
   s.commit({ [ALL]: [crd, configMap('kept')] });
@@ -46,7 +46,7 @@ test('R8, P2: a rollback leaves what owns data', async () => {
   expect([await namesOf(s, path), await namesOf(s, 'configmaps')]).toEqual([['database'], ['kept']]);
 });
 
-test("D3, P1: a broken component's autoscaler keeps its replicas", async () => {
+test("a broken component's autoscaler keeps its replicas", async () => {
   const web = deployment('web');
   const spec = { scaleTargetRef: { apiVersion: 'apps/v1', kind: 'Deployment', name: 'web' }, maxReplicas: 5 };
   const autoscaler = { apiVersion: 'autoscaling/v2', kind: 'HorizontalPodAutoscaler', metadata: { name: 'web' }, spec };
@@ -58,7 +58,7 @@ test("D3, P1: a broken component's autoscaler keeps its replicas", async () => {
   expect((await s.kube.get('deployments', 'web')).spec.replicas).toBe(3);
 });
 
-test('D8: a Job that failed and expired is neither taken for a success nor run again unasked', async () => {
+test('a Job that failed and expired is neither taken for a success nor run again unasked', async () => {
   const template = { spec: { restartPolicy: 'Never', containers: [{ name: 'seed', image: 'seed:1' }] } };
   const s = scenario({
     [ALL]: { apiVersion: 'batch/v1', kind: 'Job', metadata: { name: 'seed' }, spec: { backoffLimit: 0, template } },
@@ -73,7 +73,7 @@ test('D8: a Job that failed and expired is neither taken for a success nor run a
   expect((await s.kube.get('jobs', 'seed')).status.succeeded).toBe(1);
 });
 
-test('C3, P3: a service that moves out of a removed component keeps the config that its pods mount', async () => {
+test('a service that moves out of a removed component keeps the config that its pods mount', async () => {
   const web = { web: { image: 'web:1', files: { '/etc/web': 'web.conf' } } };
   const other = { other: { image: 'other:1' } };
   const s = scenario({

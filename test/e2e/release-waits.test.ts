@@ -3,7 +3,7 @@ import { chapters, component, created, expectExit, expectOrder, jobRule, running
 import { privateSandbox, setNodeReady } from '../support/sandbox.ts';
 import { scenario } from '../support/scenario.ts';
 
-test('R8 R10: a rollout that misses its deadline goes back, also a StatefulSet, and after a restart', async () => {
+test('a rollout that misses its deadline goes back, also a StatefulSet, and after a restart', async () => {
   const version = (tag) => ({
     ...component('set', { services: { set: { kind: 'StatefulSet', replicas: 2, image: `set:${tag}` } } }),
     ...component('single', { services: { single: { kind: 'StatefulSet', image: `single:${tag}` } } }),
@@ -47,7 +47,7 @@ test('R8 R10: a rollout that misses its deadline goes back, also a StatefulSet, 
   ]);
 });
 
-test('R9 R10: a wait says why, and a fix takes over at once', async () => {
+test('a wait says why, and a fix takes over at once', async () => {
   const causes = {
     big: [{ resources: { requests: { cpu: '9999' } } }, /Deployment.*big.*unschedulable.*cpu/],
     crash: [{ image: 'app:2-crash', kind: 'StatefulSet' }, /StatefulSet.*crash.*crash loop/],
@@ -87,7 +87,7 @@ test('R9 R10: a wait says why, and a fix takes over at once', async () => {
   expect(await running(s)).toEqual(Object.keys(causes).map((name) => `${name} app:3`));
 });
 
-test('R6 R9: a running upgrade Job is awaited by the next daemon, and finishes before a newer commit', async () => {
+test('a running upgrade Job is awaited by the next daemon, and finishes before a newer commit', async () => {
   const s = scenario(shop(1), { settings: { timeout: '1h' } });
   const first = s.daemon();
   await s.healthy();
@@ -119,7 +119,7 @@ test('R6 R9: a running upgrade Job is awaited by the next daemon, and finishes b
   expect(await running(s)).toEqual(['web shop:4', 'worker shop:4']);
 });
 
-test('R10: `stable` holds back dependents, and a lapse in health counts', async () => {
+test('`stable` holds back dependents, and a lapse in health counts', async () => {
   const version = (tag, stable) => ({
     ...component('db', { stable, services: { db: { image: `db:${tag}` } } }),
     ...component('app', { dependsOn: ['db'], services: { app: { image: `app:${tag}` } } }),
@@ -140,7 +140,7 @@ test('R10: `stable` holds back dependents, and a lapse in health counts', async 
   await expect.poll(() => running(s)).toEqual(['app app:1', 'db db:1']);
 });
 
-test("R10: a DaemonSet's pod on a NotReady node does not fail a rollout", async () => {
+test("a DaemonSet's pod on a NotReady node does not fail a rollout", async () => {
   const { kubeconfig } = await privateSandbox();
   const version = (tag) =>
     component('agent', {

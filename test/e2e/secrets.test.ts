@@ -7,7 +7,7 @@ import { ageKey, encrypt } from '../support/sops.ts';
 const encoded = (text: string) => Buffer.from(text).toString('base64');
 const LEAKS = new RegExp(`hunter|${encoded('hunter')}`);
 
-test('D10: secrets end only in Secrets, need the key to deploy, and restart nothing when encrypted again', async () => {
+test('secrets end only in Secrets, need the key to deploy, and restart nothing when encrypted again', async () => {
   const { identity, recipient: age } = await ageKey();
   const token = 'apiVersion: v1\nkind: Secret\nmetadata: {name: token, annotations: {trueup.dev/versioned: "true"}}';
   const sealed = (version: number) => ({

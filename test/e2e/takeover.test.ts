@@ -34,7 +34,7 @@ test.each([
   ['kubectl apply --server-side', ['apply', '--server-side']],
   ['kubectl create', ['create']],
   ["Argo CD's field manager", ['apply', '--field-manager=argocd-controller']],
-])('D5: what %s made is taken over with no restart, and git then rules it', async (_, command) => {
+])('what %s made is taken over with no restart, and git then rules it', async (_, command) => {
   const s = scenario({ 'all.yaml': objects() }, { plain: true });
   await s.rules([]);
   await s.kubectl(...command, '-f', join(s.repo.dir, 'all.yaml'));

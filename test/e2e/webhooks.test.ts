@@ -54,7 +54,7 @@ async function startDaemon(stack, source, role, ...flags) {
   };
 }
 
-test('G2: webhooks and the API work on the leader and the standby, and no push is missed', async () => {
+test('webhooks and the API work on the leader and the standby, and no push is missed', async () => {
   const stack = scenario(setting('0'), { env });
   const git = await serveRepo(stack.repo);
   const leader = await startDaemon(stack, git.url, 'leader');

@@ -78,7 +78,7 @@ test.each([
   expect(calls).toEqual([]);
 });
 
-test('G5: a body past the limit is refused before it ends, chunked or not', async () => {
+test('a body past the limit is refused before it ends, chunked or not', async () => {
   const { app, calls } = served();
   const server = await serve(app, { host: '127.0.0.1', port: 0 });
   onTestFinished(() => server.close());

@@ -13,7 +13,7 @@ test.each([
   [`example.com:5000/a:2@${digest}`, { repository: 'example.com:5000/a', tag: '2', digest }, '2'],
   ['a:@', { repository: 'a' }, 'latest'],
   ['', { repository: '' }, 'latest'],
-])('R4 %j', (ref, image, label) => {
+])('%j', (ref, image, label) => {
   expect(parseImage(ref)).toStrictEqual(image);
   expect(imageLabel(ref)).toBe(label);
 });

@@ -23,11 +23,11 @@ test.each([
   ['back by two releases', ['a:1', 'a:2', 'a:3', 'a:1', 'a:2'], [false, true, true, false, true]],
   ['another registry', ['a:1', 'host:5000/a:1'], [false, true]],
   ['a digest under the same tag', ['a:1', `a:1@sha256:${'a'.repeat(64)}`], [false, true]],
-])('R5: which releases migrate: %s', async (_, images, expected) => {
+])('which releases migrate: %s', async (_, images, expected) => {
   expect((await play(images)).migrations).toEqual(expected);
 });
 
-test('R5: going back past an irreversible step is held until it is forced', async () => {
+test('going back past an irreversible step is held until it is forced', async () => {
   const { simulation } = await play(['a:1', 'a:2', 'a:1'], { irreversible: true });
   expect(simulation.plan('app').decision.status.message).toContain('--force');
   expect(simulation.log).toEqual([]);

@@ -182,7 +182,7 @@ test('more replicas than hosts is an error against a list, and a warning against
   ).toEqual([]);
 });
 
-describe('P1: a broken component', () => {
+describe('a broken component', () => {
   const DB = 'components/db/component.yaml';
   const sound = {
     'topology.yaml': 'nodes: {a: {roles: [r]} }\nroles: {r: [pg]}',

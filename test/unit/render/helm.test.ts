@@ -150,7 +150,7 @@ describe('helm', { timeout: 90_000 }, () => {
     expect(await problems(chart(template), await helm())).toEqual([expect.stringContaining(start)]);
   });
 
-  test('G4: nothing is downloaded', async () => {
+  test('nothing is downloaded', async () => {
     const refused = (more) => problems(chart('', '', more), { tools: { run: () => expect.unreachable() } });
     const schema = '{\n"$ref": "https://example.invalid/s.json"}';
     expect(

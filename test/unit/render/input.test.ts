@@ -23,7 +23,7 @@ async function renderSource(location) {
   return new Renderer({}).render(await source.fetch(), CONTEXT);
 }
 
-describe('G3', () => {
+describe('encodings and line ends', () => {
   test.each([
     ['a BOM', (text) => `\uFEFF${text}`],
     ['CRLF', (text) => text.replaceAll('\n', '\r\n')],
@@ -119,7 +119,7 @@ describe('G3', () => {
   });
 });
 
-describe.each(['a folder', 'git'])('G4 in %s', (kind) => {
+describe.each(['a folder', 'git'])('paths in %s', (kind) => {
   const FILES = { 'trueup.yaml': 'name: shop', [MANIFEST]: configMap('a') };
   const faults = (repo) =>
     renderSource(kind === 'git' ? repo.url : repo.dir).then((stack) => brokenOf(stack).join('\n'), String);
@@ -147,7 +147,7 @@ describe.each(['a folder', 'git'])('G4 in %s', (kind) => {
 });
 
 test.each([web('files: {/f: ../../../../outside}'), { [APP]: 'manifests: ../../../outside' }])(
-  'G4 a path cannot leave the repository: %j',
+  'a path cannot leave the repository: %j',
   async (files) => {
     expect(await problems(files)).toEqual([expect.stringMatching(`^${APP}:.*repository`)]);
   },

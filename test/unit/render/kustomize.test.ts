@@ -83,7 +83,7 @@ transformers: [prefix.yaml]`,
     [`generators: ['${builtin('kind: HelmChartInflationGenerator')}']`, 'may not run Helm'],
     [`generators: ['{apiVersion: a/v1, kind: Exec, metadata: {name: a}}']`, 'would run a program'],
     ['resources: [missing.yaml]', `there is no file ${M}/missing.yaml`],
-  ])('G4: %s is refused before anything runs', async (line, cause) => {
+  ])('%s is refused before anything runs', async (line, cause) => {
     const tools = { run: () => expect.unreachable() };
     const found = await problems({ [K]: `namePrefix: a\n${line}` }, { tools });
     expect(found).toEqual([expect.stringMatching(new RegExp(`^${K}:2:\\d+ .*${cause}`))]);

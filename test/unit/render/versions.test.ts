@@ -75,7 +75,7 @@ const CHANGES: [string, Files, string[]][] = [
   ['an unrelated file', { 'README.md': 'a', 'components/a/notes.txt': 'a' }, []],
 ];
 
-describe('C1: what restarts', () => {
+describe('what restarts', () => {
   test.each<[string, Files, string[]]>([
     ...CHANGES,
     ['replicas', { 'topology.yaml': 'replicas: {a: 5, c: 2}' }, []],
@@ -90,7 +90,7 @@ describe('C1: what restarts', () => {
   });
 });
 
-describe('C4: every kind of reference counts', () => {
+describe('every kind of reference counts', () => {
   const secret = (value: string) =>
     `{apiVersion: v1, kind: Secret, metadata: {name: conf}, stringData: {key: ${value} } }`;
   const config = (value: string) => ({
@@ -146,7 +146,7 @@ describe('C4: every kind of reference counts', () => {
   });
 });
 
-test('C6: every hash is keyed, so placeholders show nothing of a secret', async () => {
+test('every hash is keyed, so placeholders show nothing of a secret', async () => {
   const files = (value: string) => ({
     'secrets.yaml': sealed(`a: ${value}`),
     [APP]: 'services: {web: {image: a, env: {A: "{{secrets.a}}"} } }\njobs: {j: {like: web} }',

@@ -49,7 +49,7 @@ test('a tree built from differences equals what git lists', async () => {
   }
 });
 
-test('G1: a force-push, a deleted branch and a missing remote', async () => {
+test('a force-push, a deleted branch and a missing remote', async () => {
   const repo = createRepo({ a: '1' });
   repo.commit({ lost: 'kept' });
   repo.git('push', 'origin', 'HEAD:refs/heads/live');
@@ -83,7 +83,7 @@ test.each([
   ['a corrupt ref', (mirror) => writeFiles(mirror, { 'refs/trueup/head': 'junk' })],
   ['corrupt objects', spoilObjects],
   ['a deleted cache', (mirror) => rmSync(join(mirror, '../..'), { recursive: true })],
-])('G1: survives %s, in a fetch, in a read and at a start', async (_name, damage) => {
+])('survives %s, in a fetch, in a read and at a start', async (_name, damage) => {
   const repo = createRepo({ a: '1', b: 'b' });
   const cacheDir = tempFolder();
   const source = open(repo.url, { cacheDir });
@@ -146,7 +146,7 @@ test('a cache that cannot be written falls back on the temp folder', async () =>
   expect(readdirSync(temp)).toEqual([expect.stringMatching(/^trueup-git-/)]);
 });
 
-test("G4: the user's config applies, but no hook runs and no other repository is touched", async () => {
+test("the user's config applies, but no hook runs and no other repository is touched", async () => {
   const repo = createRepo({ a: '1' });
   const home = tempFolder();
   const hook = `#!/bin/sh\ntouch '${home}/ran'\n`;

@@ -83,7 +83,7 @@ test("the user's ssh command is used", async () => {
   expect(await text(await open(`git@localhost:${fileURLToPath(repo.url)}`).fetch(), 'a')).toBe('1');
 });
 
-test.each(['timeout', 'abort', 'close'])('G1: a stalled fetch ends by %s, and drops its connection', async (how) => {
+test.each(['timeout', 'abort', 'close'])('a stalled fetch ends by %s, and drops its connection', async (how) => {
   const server = await serveRepo(createRepo({ a: '1' }));
   const source = open(server.url, { timeoutMs: how === 'timeout' ? 3000 : 600_000 });
   const controller = new AbortController();

@@ -42,7 +42,7 @@ describe.each(['url', 'dir'] as const)('a snapshot of a repository by its %s', (
     expect(after.folderId('other')).toBe(before.folderId('other'));
   });
 
-  test('G4: paths and symlinks that leave, dangle or loop are refused', async () => {
+  test('paths and symlinks that leave, dangle or loop are refused', async () => {
     const outside = tempFolder();
     writeFiles(outside, { file: 'private' });
     const links = { abs: join(outside, 'file'), gone: 'no', meta: '.git/HEAD', self: 'self', top: '.', up: '..' };

@@ -80,6 +80,6 @@ test.each([
   ['a huge join', `render('{{join list big}}')`, 'limit of 16 MiB'],
   ['text that doubles', `render('{{' + 'json ('.repeat(60) + 'json big' + ')'.repeat(60) + '}}')`, 'MiB'],
   ['work that prints nothing', `render('{{#each list}}{{#if (base64 big)}}{{/if}}{{/each}}')`, 'helpers handle more'],
-])('G5 %s', (_name, code, expected) => {
+])('%s', (_name, code, expected) => {
   expect(outcome(code)).toContain(expected);
 });

@@ -11,7 +11,7 @@ const ENCODINGS = {
   'UTF-16 BE': (text) => Buffer.from(text, 'utf16le').swap16(),
 };
 
-describe.each(Object.entries(ENCODINGS))('G3 %s', (_name, encode) => {
+describe.each(Object.entries(ENCODINGS))('text in %s', (_name, encode) => {
   test.each(['', '\uFEFF'].flatMap((bom) => ['\n', '\r\n', '\r'].map((end) => [bom, end])))(
     'BOM %j, line end %j',
     (bom, end) => {

@@ -51,7 +51,7 @@ describe('scalars', () => {
   });
 });
 
-describe('G3 documents', () => {
+describe('documents', () => {
   test.each([
     ['empty documents', '---\n# nothing\n---\na: 1\n---\n~\n---\nb: 2\n...\n---\n', [{ a: 1 }, { b: 2 }]],
     ['an empty file', '', []],
@@ -91,7 +91,7 @@ describe('G3 documents', () => {
   });
 });
 
-describe('G3 errors', () => {
+describe('errors', () => {
   test.each([
     ['a: 1\nb: {{hunter2}}', /^f:2:\d+ .*unquoted \{\{/],
     ['a: 1\nb:\n  - {{ hunter2 }}', /^f:3:\d+ .*unquoted \{\{/],

@@ -99,7 +99,7 @@ test('an entry by label goes into the affinity, and labels no node', () => {
   expect(nodeLabels(topology, 'shop', NODES).get('big')).toEqual([]);
 });
 
-test('C1 neither the order of entries nor a new name changes an affinity', () => {
+test('neither the order of entries nor a new name changes an affinity', () => {
   const terms = (nodes) =>
     JSON.stringify(affinityTerms(read(`nodes: {${nodes}}\nroles: {r: [web]}`).topology, 's', 'web'));
   expect(terms('p: {labels: {a: b, c: d}, roles: [r]}, q: {labels: {e: f}, roles: [r]}')).toBe(
@@ -167,7 +167,7 @@ test.each([
   expect(read(text).problems).toEqual([expect.stringContaining(message)]);
 });
 
-test('G5 a pattern that would backtrack for ever is answered', () => {
+test('a pattern that would backtrack for ever is answered', () => {
   const slow = read('nodes: {"(a+)+b": {roles: [r]}}\nroles: {r: [web]}').topology;
   expect(hostsOf(slow, 'web', [{ name: 'a'.repeat(253), labels: {} }])).toEqual([]);
 });
