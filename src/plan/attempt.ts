@@ -1,7 +1,8 @@
 import { canonical } from '../lib/json.ts';
 import type { DesiredComponent } from '../render/desired.ts';
-import { changesOf, desiredImages, irreversibleBehind, placeInLineage, startingImages } from './images.ts';
+import { changesOf, desiredImages, startingImages } from './images.ts';
 import type { PlanInput } from './input.ts';
+import { goesBack, irreversibleBehind } from './lineage.ts';
 import { type Attempt, type ComponentRecord, own } from './record.ts';
 
 export type Beginning =
@@ -11,13 +12,15 @@ export type Beginning =
 /** A new release of git's version, unless that would go back past an irreversible step. */
 export function beginAttempt(input: PlanInput, record: ComponentRecord, desired: DesiredComponent): Beginning {
   const move = { from: startingImages(desired, record, input.live), to: desiredImages(desired) };
-  const behind = irreversibleBehind(record, move);
+  const behind = irreversibleBehind(record, move, input.commitOrder);
   if (behind && !input.overrides.force) {
     const message = `git names images from before the irreversible step "${behind}". Restore the data that it changed, then sync or resync with --force`;
     return { go: record.attempt ? 'halt' : 'keep', status: { state: 'blocked', message } };
   }
   const changed = changesOf(move).map((change) => change.service);
-  const forward = changed.filter((service) => placeInLineage(record, service, move.to) < 0);
+  const forward = changed.filter(
+    (service) => isUnreleased(record, service) || !goesBack(record, move, service, input.commitOrder),
+  );
   const upgraded = forward.filter((service) => desired.upgradeOn?.includes(service) ?? true);
   let kind: Attempt['kind'] = 'change';
   if (upgraded.length > 0) kind = 'upgrade';
@@ -27,6 +30,11 @@ export function beginAttempt(input: PlanInput, record: ComponentRecord, desired:
     kind = 'install';
   const fresh = { kind, hash: desired.hash, revision: input.revision, ...move, upgraded, steps: {}, created: [] };
   return { go: 'release', attempt: record.attempt ? inherit(fresh, record.attempt, desired, behind) : fresh };
+}
+
+/** What an unfinished release first brought is no release to go back from, and its jobs may never have run. */
+function isUnreleased({ released, attempt }: ComponentRecord, service: string): boolean {
+  return !own(released?.images, service) && !own(attempt?.from, service) && own(attempt?.to, service) !== undefined;
 }
 
 /** A newer commit takes over what an unfinished attempt did. With the same images, its steps are not run again. */

@@ -1,5 +1,6 @@
 import type { ObjectKey } from '../kube/object.ts';
 import type { DesiredComponent } from '../render/desired.ts';
+import type { CommitOrder } from './image-order.ts';
 import type { LiveLookup } from './live.ts';
 import type { Pruning } from './prune.ts';
 import type { Attempt, ComponentRecord, Revision } from './record.ts';
@@ -31,6 +32,8 @@ export interface PlanInput {
   readonly autoscaled: ReadonlySet<ObjectKey>;
   /** For a rollback: the UIDs that own a claim or a StatefulSet. */
   readonly dataOwners?: ReadonlySet<string>;
+  /** For changed images that no version orders. Without it, those that are not in the lineage count as new. */
+  readonly commitOrder?: CommitOrder | undefined;
   readonly overrides: Overrides;
 }
 

@@ -1,6 +1,7 @@
 import { UserError } from '../lib/errors.ts';
 import type { DesiredComponent } from '../render/desired.ts';
-import { changesOf, desiredImages, irreversibleBehind, placeInLineage, sameImages } from './images.ts';
+import { changesOf, desiredImages, sameImages } from './images.ts';
+import { goesBack, irreversibleBehind, isInLineage } from './lineage.ts';
 import type { ComponentRecord, HistoryEntry, Revision } from './record.ts';
 import { shortRevision } from './transitions.ts';
 
@@ -61,7 +62,9 @@ export function beginRollback(
       `${record.name}: that goes back past the irreversible step "${behind}". Restore the data that it changed, then add --force.`,
     );
   }
-  const ahead = changesOf(move).find(({ service }) => placeInLineage(record, service, move.to) < 0);
+  const ahead = changesOf(move).find(
+    ({ service }) => !isInLineage(record, move, service) && !goesBack(record, move, service),
+  );
   if (ahead && !force) {
     throw new UserError(
       `${record.name}: that moves ${ahead.service} forward to ${ahead.to}, and a rollback runs no upgrade step. Change git instead, or add --force.`,

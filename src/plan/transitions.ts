@@ -1,6 +1,8 @@
 import { describeKey } from '../kube/object.ts';
 import type { DesiredComponent } from '../render/desired.ts';
-import { changesOf, describeChange, lineageAfter } from './images.ts';
+import type { CommitOrder } from './image-order.ts';
+import { changesOf, describeChange } from './images.ts';
+import { lineageAfter } from './lineage.ts';
 import { rollsOut } from './planner.ts';
 import { type Attempt, type ComponentRecord, type HistoryEntry, own } from './record.ts';
 import { dependenciesOf, type StackIndex } from './stack-index.ts';
@@ -64,13 +66,14 @@ export function recordSuccess(
   target: DesiredComponent,
   index: StackIndex,
   time: string,
+  commitOrder?: CommitOrder,
 ): void {
   const before = record.released;
   if (attempt.kind === 'rollback') addHistory(record, attempt, 'rolled-back', describeAttempt(attempt), time);
   else if (before?.hash !== attempt.hash) addHistory(record, attempt, 'released', describeAttempt(attempt), time);
   record.attempt = undefined;
   if (before?.hash === attempt.hash) return;
-  record.lineage = lineageAfter(record, attempt);
+  record.lineage = lineageAfter(record, attempt, commitOrder);
   record.released = {
     hash: attempt.hash,
     revision: attempt.revision,
