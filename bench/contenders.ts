@@ -2,7 +2,7 @@ import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { join } from 'node:path';
-import { Limiter } from '../src/kube/limiter.ts';
+import PQueue from 'p-queue';
 import { freePort } from '../src/sandbox/ports.ts';
 import { type Arena, until } from './arena.ts';
 import { namesOf, objectsOf } from './workload.ts';
@@ -74,10 +74,10 @@ export function kubectl(arena: Arena, repo, _count, programs): Contender {
 
 /** The floor: the objects are sent ready-made, 16 at once. */
 export function apiServer({ cluster }: Arena, _repo, count: number): Contender {
-  const limiter = new Limiter(16);
+  const queue = new PQueue({ concurrency: 16 });
   const objects = namesOf(count).flatMap((name) => objectsOf(name));
   return {
-    begin: () => Promise.all(objects.map((object) => limiter.run(() => cluster.apply(object)))),
+    begin: () => Promise.all(objects.map((object) => queue.add(() => cluster.apply(object)))),
     notify: (name, value) => cluster.apply(objectsOf(name, value)[0]),
     settled: async () => {},
   };

@@ -64,7 +64,7 @@ function check(flags: Flags): void {
 }
 
 async function withoutCredentials(location: string, { ref, path }: Flags): Promise<string> {
-  const source = openSource(location, { ref, path });
+  const source = openSource(location, { ref, path, env: process.env });
   await source.close();
   return source.description;
 }

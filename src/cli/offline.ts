@@ -30,7 +30,7 @@ export function rendererOptions(flags: Flags): RendererOptions {
     namespace: flags.namespace,
     exclude: flags.exclude,
     decrypt: sopsDecrypt(),
-    tools: manifestTools(),
+    tools: manifestTools(process.env),
   };
 }
 

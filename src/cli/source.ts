@@ -4,6 +4,7 @@ import type { Flags } from './flags.ts';
 
 export function sourceOf(flags: Flags): Source {
   return openSource(flags.source ?? '.', {
+    env: process.env,
     ref: flags.ref,
     path: flags.path,
     access: {

@@ -1,4 +1,5 @@
 import { useEffect, useState } from 'preact/hooks';
+import { backoff } from '../lib/backoff.ts';
 import { call, pause, Refusal, reasonOf } from './api.ts';
 import { type Component, type Frame, MOMENTS_KEPT, type Moment, type Stack } from './model.ts';
 
@@ -84,7 +85,7 @@ export function useLive(token: string, onRefused: (reason: string) => void): Liv
           return onRefused('The daemon does not accept that token.');
         if (error instanceof Refusal && error.status === 403) return onRefused(error.message);
         setLive((last) => ({ ...last, lost: reasonOf(error) }));
-        await pause(Math.min(500 * 2 ** failures, LONGEST_PAUSE_MS));
+        await pause(backoff({ firstMs: 500, longestMs: LONGEST_PAUSE_MS }, failures + 1));
       }
     };
     if (visible) void follow();

@@ -1,5 +1,6 @@
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { relative, resolve, sep } from 'node:path';
+import { type Clock, systemClock } from '../lib/clock.ts';
 import { UserError } from '../lib/errors.ts';
 import { FolderSource } from './folder/source.ts';
 import { isBareRepository, workTreeTop } from './folder/work-tree.ts';
@@ -8,11 +9,14 @@ import { Mirror } from './git/mirror.ts';
 import { looksRemote, parseRemote } from './git/remote.ts';
 import { localRepository, type Repository } from './git/repository.ts';
 import { GitSource } from './git/source.ts';
+import { cacheRoot } from './locate.ts';
 import { asksForSignatures, type Signers, signedOnly } from './signatures/signed.ts';
 import type { Source } from './snapshot.ts';
 import { cleanPath, isWithin } from './tree.ts';
 
 export interface SourceOptions {
+  /** The user's environment. Git gets nearly all of it, so that their config, helpers and agent work. */
+  readonly env: NodeJS.ProcessEnv;
   /** A branch, tag or commit. Default: the remote's HEAD, or a folder's working files. */
   readonly ref?: string | undefined;
   /** The stack's folder inside the source. */
@@ -22,6 +26,7 @@ export interface SourceOptions {
   readonly cacheDir?: string | undefined;
   /** How long a remote may stay silent. */
   readonly timeoutMs?: number | undefined;
+  readonly clock?: Clock;
 }
 
 const DEFAULT_TIMEOUT_MS = 20_000;
@@ -31,7 +36,7 @@ const BAD_REVISION = /^-|[\s:\p{Cc}]/u;
 const BAD_REMOTE_REF = /^\+|[~^?*[\\]|\.\.|@\{/;
 
 /** Throws a UserError for a location, ref or path that can never work. What may be there later is left to `fetch`. */
-export function openSource(location: string, options: SourceOptions = {}): Source {
+export function openSource(location: string, options: SourceOptions): Source {
   const path = cleanPath(options.path ?? '');
   if (isWithin(path, '..')) throw new UserError(`--path ${path} leaves the source. Name a folder inside it.`);
   const ref = options.ref || undefined;
@@ -39,16 +44,24 @@ export function openSource(location: string, options: SourceOptions = {}): Sourc
   if (ref !== undefined && (BAD_REVISION.test(ref) || (isRemote && BAD_REMOTE_REF.test(ref)))) {
     throw new UserError(`--ref ${JSON.stringify(ref)} is not valid. Name a branch, a tag or a commit.`);
   }
-  const { cacheDir, timeoutMs = DEFAULT_TIMEOUT_MS, access = {}, signers = {} } = options;
-  if (!isRemote) return openLocal(resolve(location), ref, path, signers);
+  const { env, clock = systemClock, timeoutMs = DEFAULT_TIMEOUT_MS, access = {}, signers = {} } = options;
+  if (!isRemote) return openLocal(resolve(location), ref, path, signers, env);
 
   const remote = parseRemote(location);
-  const mirror = new Mirror({ remote, access, ref: ref ?? 'HEAD', cacheDir, timeoutMs });
-  return new GitSource(signedOnly(mirror, signers), remote.url, path);
+  const cacheDir = options.cacheDir || cacheRoot(env);
+  const mirror = new Mirror({ remote, access, ref: ref ?? 'HEAD', cacheDir, env, clock, timeoutMs });
+  return new GitSource(signedOnly(mirror, signers, env), remote.url, path);
 }
 
-function openLocal(location: string, ref: string | undefined, path: string, signers: Signers): Source {
-  const repositoryAt = (folder: string): Repository => signedOnly(localRepository(folder, ref ?? 'HEAD'), signers);
+function openLocal(
+  location: string,
+  ref: string | undefined,
+  path: string,
+  signers: Signers,
+  env: NodeJS.ProcessEnv,
+): Source {
+  const repositoryAt = (folder: string): Repository =>
+    signedOnly(localRepository(folder, ref ?? 'HEAD', env), signers, env);
   const isFolder = existsSync(location) && statSync(location).isDirectory();
   if (isFolder && isBareRepository(location)) {
     return new GitSource(repositoryAt(location), location, path);
@@ -64,7 +77,7 @@ function openLocal(location: string, ref: string | undefined, path: string, sign
       `${location} is read as working files, which nobody has signed. Name a commit with --ref, or drop --allowed-signers and --gpg-keys.`,
     );
   }
-  if (ref === undefined) return new FolderSource({ location, path, workTree });
+  if (ref === undefined) return new FolderSource({ location, path, workTree, env });
   if (workTree === undefined) {
     throw new UserError(`${location} is not a folder of a git repository, so it has no "${ref}". Drop --ref.`);
   }

@@ -82,8 +82,9 @@ function execute(
 
 /** Runs a program on a scratch copy of the call's files. */
 export async function runProgram(call: ToolCall, env: NodeJS.ProcessEnv, limits: ToolLimits): Promise<ToolOutcome> {
-  const home = await realpath(await mkdtemp(join(tmpdir(), 'trueup-build-')));
+  let home: string | undefined;
   try {
+    home = await realpath(await mkdtemp(join(tmpdir(), 'trueup-build-')));
     const copy = join(home, 'repository');
     const command = commandFor(call, join(copy, call.folder), env);
     if (!command) return { outcome: 'refused', message: MISSING[call.program] };
@@ -91,7 +92,15 @@ export async function runProgram(call: ToolCall, env: NodeJS.ProcessEnv, limits:
     const result = await execute(call, command, home, limits);
     if (result.outcome !== 'failed') return result;
     return { ...result, complaint: result.complaint.replaceAll(`${copy}/`, '').replaceAll(copy, '.') };
+  } catch (error) {
+    const { code, syscall } = error as NodeJS.ErrnoException;
+    if (!(syscall === 'mkdtemp' || code === 'ENOSPC' || code === 'EDQUOT')) throw error;
+    const remedy = 'Set TMPDIR to a writable folder with free space.';
+    return {
+      outcome: 'refused',
+      message: `${call.program} needs a copy of its files, and ${tmpdir()} does not take one (${code}). ${remedy}`,
+    };
   } finally {
-    await rm(home, { recursive: true, force: true });
+    if (home !== undefined) await rm(home, { recursive: true, force: true });
   }
 }

@@ -2,7 +2,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import { createServer as createTlsServer } from 'node:https';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -26,6 +26,8 @@ export async function serveRepo(repo: Repo, login?: string, tls?: ReturnType<typ
     onRequest: (_closed: Promise<unknown>) => {},
     /** Each answer is made at once, and sent when this has resolved. */
     beforeAnswer: async (_method: string): Promise<unknown> => undefined,
+    /** Sends an answer, whose status and headers are set already. */
+    send: (response: ServerResponse, body: Buffer): unknown => response.end(body),
     /** Where those who have logged in are sent. Paths below /old redirect at once: there, or else to this server. */
     movedTo: '',
     /** Every `user:password` that was sent. */
@@ -68,7 +70,9 @@ export async function serveRepo(repo: Repo, login?: string, tls?: ReturnType<typ
       const end = output.indexOf('\r\n\r\n');
       const lines = output.toString('latin1', 0, end).split('\r\n');
       const { Status = '200', ...headers } = Object.fromEntries(lines.map((line) => line.split(': ')));
-      response.writeHead(Number.parseInt(Status), headers).end(output.subarray(end + 4));
+      response.statusCode = Number.parseInt(Status);
+      for (const [name, value] of Object.entries(headers)) response.setHeader(name, String(value));
+      state.send(response, output.subarray(end + 4));
     });
   });
   await once(server.listen(0, '127.0.0.1'), 'listening');

@@ -1,7 +1,7 @@
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { text } from 'node:stream/consumers';
-import { Limiter } from '../../kube/limiter.ts';
+import PQueue from 'p-queue';
 import { messageOf, UserError } from '../../lib/errors.ts';
 import { readKeyText } from '../../source/key-files.ts';
 
@@ -48,7 +48,7 @@ export class ConsulClient {
   private readonly settings: ConsulSettings;
   private readonly fence: () => void;
   private readonly clean: (text: string) => string;
-  private readonly limiter = new Limiter(AT_ONCE);
+  private readonly queue = new PQueue({ concurrency: AT_ONCE });
 
   /** `fence` throws when this process may no longer write. `clean` redacts an answer before it is shortened. */
   constructor(settings: ConsulSettings, fence: () => void, clean: (text: string) => string) {
@@ -65,7 +65,7 @@ export class ConsulClient {
     const { token, ca } = await this.credentials();
     // The time in the queue counts, or a silent agent would hold a long queue for many times as long.
     const deadline = AbortSignal.timeout(TIMEOUT_MS);
-    const { status, body } = await this.limiter.run(async () => {
+    const { status, body } = await this.queue.add(async () => {
       if (request.method !== 'GET') this.fence();
       try {
         return await exchange(url, { ...request, signal: AbortSignal.any([request.signal, deadline]) }, token, ca);

@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../../stack/limits.ts';
 import type { Place } from '../../stack/problem.ts';
 import { parseTemplate } from './parse.ts';
@@ -9,14 +10,17 @@ import type { Program, Source } from './syntax.ts';
 export type { Rendered, Scope } from './scope.ts';
 export type { ShellScript } from './shell.ts';
 
-const CACHED_TEMPLATES = 10_000;
 const CACHED_TEXT = 2 * LIMITS.templateBytes;
+/** Bounds the count too, to 10,000. The cache's own `max` would reserve room for all of them at once. */
+const SMALLEST_ENTRY = Math.floor(CACHED_TEXT / 10_000);
 
 /** Renders Handlebars. `place` is where `source` starts, and every failure is a ProblemError at its own line. */
 export class Templates {
   readonly #library: Library;
-  readonly #parsed = new Map<string, Program>();
-  #cachedText = 0;
+  readonly #parsed = new LRUCache<string, Program>({
+    maxSize: CACHED_TEXT,
+    sizeCalculation: (_program, text) => Math.max(text.length, SMALLEST_ENTRY),
+  });
 
   constructor(partials: Partials) {
     this.#library = { partials, parse: (source) => this.#parse(source) };
@@ -47,12 +51,6 @@ export class Templates {
     if (cached) return cached;
     const program = parseTemplate(source);
     this.#parsed.set(source.text, program);
-    this.#cachedText += source.text.length;
-    for (const oldest of this.#parsed.keys()) {
-      if (this.#parsed.size <= CACHED_TEMPLATES && this.#cachedText <= CACHED_TEXT) break;
-      this.#parsed.delete(oldest);
-      this.#cachedText -= oldest.length;
-    }
     return program;
   }
 }

@@ -1,3 +1,4 @@
+import { backoff } from '../../lib/backoff.ts';
 import type { Behaviour } from './behaviour.ts';
 
 /** What is asked of a container at this moment. Rules and config change, so it is worked out anew at each step. */
@@ -51,7 +52,7 @@ const PULL_RETRY_MS = 200;
 const SIGTERM_EXIT = 143;
 
 export function backOffMs(restarts: number): number {
-  return Math.min(500 * 2 ** restarts, 60_000);
+  return backoff({ firstMs: 500, longestMs: 60_000 }, restarts + 1);
 }
 
 /** When the container's present stage is over, if nothing else changes. */

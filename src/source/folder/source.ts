@@ -3,6 +3,7 @@ import { basename, dirname } from 'node:path';
 import { messageOf, UserError } from '../../lib/errors.ts';
 import { childPath } from '../../lib/files.ts';
 import { plainHash } from '../../lib/hash.ts';
+import type { Variables } from '../git/environment.ts';
 import type { Snapshot, Source } from '../snapshot.ts';
 import { type FolderNode, isWithin } from '../tree.ts';
 import { requireFolder, type TreeView, viewTree } from '../tree-view.ts';
@@ -16,6 +17,7 @@ export interface FolderOptions {
   readonly path: string;
   /** The work tree around it, and the way from its top to the stack. */
   readonly workTree: { readonly top: string; readonly root: string } | undefined;
+  readonly env: Variables;
 }
 
 interface Opened {
@@ -58,7 +60,7 @@ export class FolderSource implements Source {
   }
 
   async #open(signal: AbortSignal | undefined): Promise<Opened> {
-    const { location, path, workTree } = this.#options;
+    const { location, path, workTree, env } = this.#options;
     const scanOf = (top: string, facts = NO_FACTS): Scan => ({ ...facts, top, before: this.#known, known: new Map() });
     if (!statSync(location).isDirectory()) {
       const real = realpathSync(location);
@@ -67,7 +69,7 @@ export class FolderSource implements Source {
       const top: FolderNode = { kind: 'folder', names: () => [name], child: (at) => (at === name ? node : undefined) };
       return { scan, top, root: '' };
     }
-    const facts = workTree && (await workTreeFacts(workTree.top, signal));
+    const facts = workTree && (await workTreeFacts(workTree.top, env, signal));
     // A folder that the work tree leaves out is no part of it, and was still asked for by name.
     const inside = workTree && facts && !isLeftOut(workTree.root, facts);
     const scan = inside ? scanOf(workTree.top, facts) : scanOf(location);

@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { UserError } from '../../lib/errors.ts';
+import type { Variables } from '../git/environment.ts';
 import { GitFailure, runGit } from '../git/run.ts';
 
 /** What git knows about a work tree that its files do not show. Paths are from its top. */
@@ -18,9 +19,14 @@ export function isBareRepository(folder: string): boolean {
   return ['HEAD', 'objects', 'config'].every((name) => existsSync(join(folder, name)));
 }
 
-export async function workTreeFacts(top: string, signal: AbortSignal | undefined): Promise<WorkTreeFacts> {
+export async function workTreeFacts(
+  top: string,
+  env: Variables,
+  signal: AbortSignal | undefined,
+): Promise<WorkTreeFacts> {
   const output = await runGit({
     cwd: top,
+    env,
     args: ['ls-files', '-z', '--others', '--ignored', '--exclude-standard', '--directory'],
     // The trace is a line on stderr. With no output at all, simple-git waits 50 ms.
     variables: { GIT_TRACE: '1' },

@@ -2,8 +2,11 @@ import { transportOf } from './remote.ts';
 
 type Advice = readonly (readonly [symptom: RegExp, remedy: string])[];
 
+export const CHECK_SERVER = 'Check the git server, and any proxy in front of it.';
+
 const HTTP: Advice = [
   [/proxy|CONNECT tunnel|error: 407/i, 'Check --git-proxy, or HTTPS_PROXY.'],
+  [/(error:|HTTP) (5\d\d|429)/, CHECK_SERVER],
   [/certificate|CAfile/i, "Check the host's name, and give the certificate of its CA with --git-ca."],
   [/error: 30\d|redirect/, 'Credentials do not follow a redirect to another host. Give the final URL.'],
   [

@@ -7,21 +7,19 @@ import { hostname, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { UserError } from '../../lib/errors.ts';
 import { plainHash } from '../../lib/hash.ts';
-import { cacheRoot } from '../locate.ts';
-import { isRunning } from './processes.ts';
 
 const DAY_MS = 24 * 60 * 60 * 1000;
 const UNUSED_MS = 30 * DAY_MS;
 const MIRROR_NAME = /^([\da-f]{20})\.(?:idle|([\da-f]{20})-(\d+)-(\d+)-[\da-f]+)\.git$/;
 
 /** A path for a mirror of this URL that no one else uses. Nothing is there yet. */
-export function newMirrorPath(cacheDir: string | undefined, url: string): string {
+export function newMirrorPath(cacheDir: string, url: string): string {
   const owner = [plainHash(hostname()), process.pid, startTime(), randomBytes(4).toString('hex')].join('-');
   return join(mirrorsFolder(cacheDir), `${plainHash(url)}.${owner}.git`);
 }
 
 /** Takes a mirror of this URL that nobody uses, if there is one, and removes those that nobody will. */
-export function adoptMirror(cacheDir: string | undefined, url: string): string | undefined {
+export function adoptMirror(cacheDir: string, url: string): string | undefined {
   const mine = newMirrorPath(cacheDir, url);
   const folder = join(mine, '..');
   let adopted = false;
@@ -61,6 +59,14 @@ function hasEnded(host: string, pid: number, started: number): boolean {
   return pid === process.pid ? started !== startTime() : !isRunning(pid);
 }
 
+function isRunning(pid: number): boolean {
+  try {
+    return process.kill(pid, 0);
+  } catch (error) {
+    return (error as NodeJS.ErrnoException).code !== 'ESRCH';
+  }
+}
+
 function lastUse(path: string): number {
   const times = [path, join(path, 'FETCH_HEAD')].map((file) => {
     try {
@@ -81,14 +87,16 @@ function moved(from: string, to: string): boolean {
   }
 }
 
-function mirrorsFolder(cacheDir: string | undefined): string {
-  const wanted = resolve(cacheDir || cacheRoot(process.env));
+export function mirrorsFolder(cacheDir: string): string {
+  const wanted = resolve(cacheDir);
   if (isWritable(join(wanted, 'git'))) return join(wanted, 'git');
   // Anyone may have made a folder of this name, and a mirror's config can run programs.
   const uid = process.getuid?.() ?? 0;
   const spare = join(tmpdir(), `trueup-git-${uid}`);
   if (isWritable(spare) && lstatSync(spare).uid === uid) return spare;
-  throw new UserError(`Cannot write to ${wanted} or ${spare}. Set TRUEUP_CACHE_DIR to a writable folder.`);
+  throw new UserError(
+    `Cannot write to ${wanted} or ${spare}. Set TRUEUP_CACHE_DIR to a writable folder with free space.`,
+  );
 }
 
 function isWritable(folder: string): boolean {

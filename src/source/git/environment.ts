@@ -21,8 +21,8 @@ const NO_PROGRAMS: Settings = [
 ];
 
 /** The user's own environment, so that their config, helpers, agent and proxy work, but with no prompt and no hook. */
-export function gitEnvironment(variables: Variables, settings: Settings): Record<string, string> {
-  const inherited = Object.entries(process.env).filter(([name]) => !NOT_INHERITED.test(name));
+export function gitEnvironment(user: Variables, variables: Variables, settings: Settings): Record<string, string> {
+  const inherited = Object.entries(user).filter(([name]) => !NOT_INHERITED.test(name));
   const wanted: Variables = {
     // Makes ssh fail where it would ask on the terminal, without replacing the user's ssh command.
     SSH_ASKPASS: 'false',

@@ -1,25 +1,29 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import type { Clock } from '../../lib/clock.ts';
 import { UserError } from '../../lib/errors.ts';
 import { type Access, withAccess } from './access.ts';
-import { remedyFor } from './advice.ts';
-import { adoptMirror, newMirrorPath, releaseMirror, removeMirror } from './cache.ts';
+import { CHECK_SERVER, remedyFor } from './advice.ts';
+import { blameFor } from './blame.ts';
+import { adoptMirror, mirrorsFolder, newMirrorPath, releaseMirror, removeMirror } from './cache.ts';
+import type { Variables } from './environment.ts';
+import { FetchFailure, FetchTimeout, runFetch } from './fetch.ts';
 import { looseBlob } from './loose.ts';
 import type { Remote } from './remote.ts';
 import { commitNamed, missingRef, type Query, type Repository } from './repository.ts';
-import { GitFailure, GitTimeout, runGit } from './run.ts';
+import { GitFailure, runGit } from './run.ts';
 import { MIRROR_SETTINGS, needsPacking, removeDebris } from './upkeep.ts';
 
 export interface MirrorOptions {
   readonly remote: Remote;
   readonly access: Access;
   readonly ref: string;
-  readonly cacheDir: string | undefined;
+  readonly cacheDir: string;
+  readonly env: Variables;
+  readonly clock: Clock;
   readonly timeoutMs: number;
 }
 
-// With --verbose there is always output, without which simple-git waits 50 ms. --progress shows that a big fetch lives.
-const FETCH = ['fetch', '--verbose', '--progress', '--no-tags', '--no-auto-gc', '--no-recurse-submodules'];
 const EVERY_REF = ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*'];
 
 /** A bare copy of a remote, in the cache. Whatever is wrong with the copy, the cure is a new one. */
@@ -36,7 +40,7 @@ export class Mirror implements Repository {
   readonly query: Query = async (args, input) => {
     const path = this.#claim();
     if (path === undefined) throw new GitFailure('the cache is gone');
-    return queryAt(path)(args, input);
+    return this.#queryAt(path)(args, input);
   };
 
   atHand(id: string): Buffer | undefined {
@@ -84,7 +88,10 @@ export class Mirror implements Repository {
       await this.#packing;
       const wasLocked = removeDebris(path) || wasPacking;
       if (!(error instanceof GitFailure)) throw error;
-      return wasLocked && mayRetry ? this.#update(signal, false) : undefined;
+      if (wasLocked && mayRetry) return this.#update(signal, false);
+      // A clone would meet the same server and the same disk, and cost both far more.
+      if (error instanceof FetchFailure && error.culprit !== 'mirror') throw error;
+      return undefined;
     }
   }
 
@@ -93,7 +100,7 @@ export class Mirror implements Repository {
     const path = newMirrorPath(this.#options.cacheDir, this.#options.remote.url);
     let commit: string;
     try {
-      await runGit({ cwd: dirname(path), args: ['init', '--bare', '--template=', path], signal });
+      await this.#init(path, signal);
       commit = await this.#fetchRef(path, signal);
     } catch (error) {
       removeMirror(path);
@@ -120,30 +127,27 @@ export class Mirror implements Repository {
       // No server resolves a short id, and not all serve a full one.
       await this.#fetch(path, ['--prune', ...EVERY_REF], signal);
     }
-    const commit = await commitNamed(queryAt(path), name);
+    const commit = await commitNamed(this.#queryAt(path), name);
     if (commit === undefined) throw missingRef(ref, remote.url);
     return commit;
   }
 
   async #fetch(path: string, refspecs: readonly string[], signal: AbortSignal | undefined): Promise<void> {
-    const { remote, access, timeoutMs } = this.#options;
-    await withAccess(remote, access, ({ variables, settings, secrets }) =>
-      runGit({
-        cwd: path,
-        args: [...FETCH, remote.url, ...refspecs],
-        variables: { ...variables, GIT_DIR: path },
-        settings: [
-          ...MIRROR_SETTINGS,
-          ...settings,
-          // Ends a stalled git even when this process was killed and cannot.
-          ['http.lowSpeedLimit', '1'],
-          ['http.lowSpeedTime', String(Math.ceil(timeoutMs / 1000) + 30)],
-        ],
-        secrets,
-        timeoutMs,
-        signal,
-      }),
-    );
+    const { remote, access, env, clock, timeoutMs: silenceMs } = this.#options;
+    const args = [remote.url, ...refspecs];
+    await withAccess(remote, access, (grant) => {
+      const settings = [...MIRROR_SETTINGS, ...grant.settings];
+      return runFetch({ ...grant, settings, mirror: path, args, env, clock, silenceMs, signal });
+    });
+  }
+
+  async #init(path: string, signal: AbortSignal | undefined): Promise<void> {
+    const args = ['init', '--bare', '--template=', path];
+    await runGit({ cwd: dirname(path), env: this.#options.env, args, signal }).catch((error: unknown) => {
+      throw error instanceof GitFailure
+        ? new FetchFailure(error.message, blameFor(error.message, dirname(path)))
+        : error;
+    });
   }
 
   #packInBackground(): void {
@@ -153,19 +157,27 @@ export class Mirror implements Repository {
     const done = (): void => {
       this.#packing = undefined;
     };
-    this.#packing = queryAt(path)(['gc', '--force']).then(done, done);
+    this.#packing = this.#queryAt(path)(['gc', '--force']).then(done, done);
   }
 
   #explain(error: unknown): unknown {
-    if (!(error instanceof GitFailure || error instanceof GitTimeout)) return error;
-    const { url } = this.#options.remote;
-    return new UserError(`Cannot fetch ${url}: ${error.message}. ${remedyFor(url, error.message)}`);
+    if (!(error instanceof GitFailure || error instanceof FetchTimeout)) return error;
+    return new UserError(`Cannot fetch ${this.#options.remote.url}: ${error.message}. ${this.#remedy(error)}`);
   }
-}
 
-/** With GIT_DIR, git never mistakes a repository around a damaged mirror for the mirror. */
-function queryAt(path: string): Query {
-  return (args, input) => runGit({ cwd: path, args, input, variables: { GIT_DIR: path }, settings: MIRROR_SETTINGS });
+  #remedy(error: Error): string {
+    const { cacheDir, remote } = this.#options;
+    if (error instanceof FetchTimeout && error.limit !== 'silence') return CHECK_SERVER;
+    if (!(error instanceof FetchFailure && error.culprit === 'disk')) return remedyFor(remote.url, error.message);
+    return `The disk of ${mirrorsFolder(cacheDir)} is full. Free some space, or set TRUEUP_CACHE_DIR to a folder on a larger disk.`;
+  }
+
+  /** With GIT_DIR, git never mistakes a repository around a damaged mirror for the mirror. */
+  #queryAt(path: string): Query {
+    const { env } = this.#options;
+    return (args, input) =>
+      runGit({ cwd: path, env, args, input, variables: { GIT_DIR: path }, settings: MIRROR_SETTINGS });
+  }
 }
 
 function isCommitLike(ref: string): boolean {

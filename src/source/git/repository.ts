@@ -1,4 +1,5 @@
 import { UserError } from '../../lib/errors.ts';
+import type { Variables } from './environment.ts';
 import { GitFailure, runGit } from './run.ts';
 
 export type Query = (args: readonly string[], input?: string) => Promise<Buffer>;
@@ -30,8 +31,8 @@ export function missingRef(ref: string, where: string): UserError {
 }
 
 /** A repository on this disk is read where it is, and never written. So any revision works, `HEAD~1` too. */
-export function localRepository(folder: string, ref: string): Repository {
-  const query: Query = (args, input) => runGit({ cwd: folder, args, input });
+export function localRepository(folder: string, ref: string, env: Variables): Repository {
+  const query: Query = (args, input) => runGit({ cwd: folder, env, args, input });
   return {
     query,
     async head(signal) {

@@ -1,3 +1,4 @@
+import PQueue from 'p-queue';
 import { UserError } from '../../lib/errors.ts';
 import type { Snapshot, Source } from '../snapshot.ts';
 import { requireFolder, viewTree } from '../tree-view.ts';
@@ -12,7 +13,7 @@ export class GitSource implements Source {
   readonly #root: string;
   readonly #store: ObjectStore;
   #closing = new AbortController();
-  #queue: Promise<unknown> = Promise.resolve();
+  readonly #queue = new PQueue({ concurrency: 1 });
   #tree: CommitTree | undefined;
   #snapshot: Snapshot | undefined;
 
@@ -35,7 +36,8 @@ export class GitSource implements Source {
   async close(): Promise<void> {
     this.#closing.abort();
     this.#closing = new AbortController();
-    await this.#queue;
+    // Not onIdle, which would also wait for a fetch that starts after this call.
+    await this.#queue.add(() => undefined);
     await this.#repository.close();
   }
 
@@ -67,7 +69,7 @@ export class GitSource implements Source {
   /** One change to the mirror at a time. AbortSignal.any would do for the signals, but it leaks on Node 20. */
   #inTurn<T>(signal: AbortSignal | undefined, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const causes = signal ? [signal, this.#closing.signal] : [this.#closing.signal];
-    const result = this.#queue.then(async () => {
+    return this.#queue.add(async () => {
       const either = new AbortController();
       const abort = (): void => either.abort(signal?.reason);
       for (const cause of causes) cause.throwIfAborted();
@@ -78,7 +80,5 @@ export class GitSource implements Source {
         for (const cause of causes) cause.removeEventListener('abort', abort);
       }
     });
-    this.#queue = result.catch(() => undefined);
-    return result;
   }
 }

@@ -9,6 +9,8 @@ export interface Check {
   readonly payload: Buffer;
   /** The user's file of trusted keys. */
   readonly keys: string;
+  /** Only its PATH is used. */
+  readonly env: NodeJS.ProcessEnv;
 }
 
 export type Verdict = { readonly outcome: 'trusted' } | { readonly outcome: 'refused'; readonly reason: string };
@@ -26,11 +28,11 @@ export function runChecker(
   name: string,
   flag: string,
   args: readonly string[],
-  { folder, payload }: Check,
+  { folder, payload, env: user }: Check,
 ): Promise<Ran> {
-  const program = locate(name, pathFolders(process.env));
+  const program = locate(name, pathFolders(user));
   if (!program) throw new UserError(`${flag} needs the program ${name}, which is not on the PATH. Install it.`);
-  const env = { HOME: folder, GNUPGHOME: folder, LC_ALL: 'C', PATH: process.env.PATH };
+  const env = { HOME: folder, GNUPGHOME: folder, LC_ALL: 'C', PATH: user.PATH };
   return new Promise((resolve) => {
     const options = { cwd: folder, env, timeout: TIMEOUT_MS, killSignal: 'SIGKILL' } as const;
     const child = execFile(program, args, options, (error, stdout, stderr) => resolve({ ok: !error, stdout, stderr }));

@@ -30,7 +30,7 @@ export function asksForSignatures({ allowedSigners, gpgKeys }: Signers): boolean
 }
 
 /** The head is checked at every fetch, since a key may have been withdrawn or may have expired. */
-export function signedOnly(repository: Repository, signers: Signers): Repository {
+export function signedOnly(repository: Repository, signers: Signers, env: NodeJS.ProcessEnv): Repository {
   if (!asksForSignatures(signers)) return repository;
   return {
     query: repository.query,
@@ -43,14 +43,19 @@ export function signedOnly(repository: Repository, signers: Signers): Repository
         await repository.repair?.(signal);
         return read();
       });
-      const verdict = await judge(revision, commit, signers);
+      const verdict = await judge(revision, commit, signers, env);
       if (verdict.outcome === 'refused') throw new RefusedCommit(revision, verdict.reason);
       return revision;
     },
   };
 }
 
-async function judge(revision: string, commit: Buffer, { allowedSigners, gpgKeys }: Signers): Promise<Verdict> {
+async function judge(
+  revision: string,
+  commit: Buffer,
+  { allowedSigners, gpgKeys }: Signers,
+  env: NodeJS.ProcessEnv,
+): Promise<Verdict> {
   const { signatures, payload } = splitCommit(commit, revision.length === 64 ? 'gpgsig-sha256' : 'gpgsig');
   const [signature = '', ...more] = signatures;
   const kind = /^-----BEGIN (SSH|PGP) SIGNATURE-----\n/.exec(signature)?.[1];
@@ -67,7 +72,7 @@ async function judge(revision: string, commit: Buffer, { allowedSigners, gpgKeys
     return { outcome: 'refused', reason: `its ${kind} signature needs ${flag}, which is not given.` };
   return withPrivateFolder(async (folder) => {
     await writeFile(join(folder, 'signature'), signature, 'latin1');
-    return check({ folder, payload, keys });
+    return check({ folder, payload, keys, env });
   });
 }
 

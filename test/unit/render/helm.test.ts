@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Renderer } from '../../../src/render/renderer.ts';
 import { decryptSops } from '../../../src/stack/sops/decrypt.ts';
 import { manifestTools } from '../../../src/tools/tools.ts';
@@ -179,5 +179,14 @@ describe('helm', { timeout: 90_000 }, () => {
     expect(await limited(config('repeat 2000000 "a"'), {})).toEqual([expect.stringContaining('more than 1 MiB')]);
     const endless = '{{ range until 99999 }}{{ range until 99999 }}{{ end }}{{ end }}';
     expect(await limited(endless, { timeoutMs: 200 })).toEqual([expect.stringContaining('more than 0.2 s')]);
+  });
+
+  test('a temp folder that cannot be written is named as the cause', async () => {
+    const tools = manifestTools({ PATH: dirname(await testProgram('helm')) });
+    vi.stubEnv('TMPDIR', join(tempFolder(), 'missing'));
+    onTestFinished(() => void vi.unstubAllEnvs());
+    expect(await problems(chart(''), { tools })).toEqual([
+      expect.stringMatching(/missing does not take one.*Set TMPDIR/),
+    ]);
   });
 });

@@ -18,7 +18,7 @@ const sample = (save) =>
   );
 
 async function renderSource(location) {
-  const source = openSource(location, {});
+  const source = openSource(location, { env: process.env });
   onTestFinished(() => source.close());
   return new Renderer({}).render(await source.fetch(), CONTEXT);
 }

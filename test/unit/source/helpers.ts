@@ -7,9 +7,9 @@ import { tempFolder, writeFiles } from '../../support/git.ts';
 
 vi.setConfig({ testTimeout: 60_000 });
 
-export function open(location: string, options: SourceOptions = {}) {
+export function open(location: string, options: Partial<SourceOptions> = {}) {
   const cacheDir = options.cacheDir ?? tempFolder();
-  const source = openSource(location, { ...options, cacheDir });
+  const source = openSource(location, { env: process.env, ...options, cacheDir });
   onTestFinished(() => source.close());
   return source;
 }
