@@ -25,8 +25,8 @@ const alphabet: CommitOrder = (_, first, second) => {
   return first < second ? -1 : 1;
 };
 
-function begin(record, tags: string, { force = false, commitOrder = alphabet, live = null } = {}) {
-  const input = { revision: { id: tags }, overrides: { force }, commitOrder, live: () => live };
+function begin(record, tags: string, { force = false, commitOrder = alphabet, live = new Map() } = {}) {
+  const input = { revision: { id: tags }, overrides: { force }, commitOrder, live: (key) => live.get(key) };
   return beginAttempt(input, record, desired(tags));
 }
 
@@ -122,7 +122,7 @@ test.each([
 });
 
 test('a takeover with an older version only rolls, but the fix of an unfinished install runs its jobs', () => {
-  const live = { images: imagesOf('2'), health: { health: 'healthy' } };
+  const live = new Map([['web', { images: imagesOf('2'), health: { health: 'healthy' } }]]);
   expect(begin(emptyRecord('shop'), '1', { live }).attempt.kind).toBe('back');
   expect(begin(play('2?').record, '1', { live }).attempt.kind).toBe('upgrade');
 });
