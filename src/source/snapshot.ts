@@ -25,6 +25,8 @@ export interface Snapshot {
   readonly commit?: Commit;
   /** The stack's folder inside the repository: `''` at the top, else with no slash at either end. */
   readonly root: string;
+  /** Missing for a folder. */
+  readonly history?: History;
   file(path: string): FileEntry | undefined;
   /** Every file at any depth below a folder, sorted by path. Empty when there is no such folder. */
   list(folder: string): readonly FileEntry[];
@@ -34,6 +36,23 @@ export interface Snapshot {
   folderId(folder: string): string | undefined;
   /** Reads that start in the same turn of the event loop share one call to git. */
   read(path: string): Promise<Buffer>;
+}
+
+/** A commit that added or removed a line with some text. */
+export interface TextChange {
+  readonly commit: string;
+  readonly parent: string | undefined;
+  readonly added: boolean;
+  readonly removed: boolean;
+}
+
+/** The commits that led to a snapshot, as far back as a limit. Each method rejects when git fails or takes too long. */
+export interface History {
+  /** For each text, the changes among these revisions and their ancestors, oldest first. */
+  search(texts: readonly string[], revisions: readonly string[]): Promise<ReadonlyMap<string, readonly TextChange[]>>;
+  /** With the revision itself. Empty for one that is beyond the limit, or did not lead to the snapshot. */
+  ancestors(revision: string): Promise<ReadonlySet<string>>;
+  open<T>(revision: string, use: (snapshot: Snapshot) => Promise<T>): Promise<T>;
 }
 
 export interface Source {

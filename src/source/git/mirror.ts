@@ -37,10 +37,10 @@ export class Mirror implements Repository {
     this.#options = options;
   }
 
-  readonly query: Query = async (args, input) => {
+  readonly query: Query = async (args, input, signal) => {
     const path = this.#claim();
     if (path === undefined) throw new GitFailure('the cache is gone');
-    return this.#queryAt(path)(args, input);
+    return this.#queryAt(path)(args, input, signal);
   };
 
   atHand(id: string): Buffer | undefined {
@@ -175,8 +175,8 @@ export class Mirror implements Repository {
   /** With GIT_DIR, git never mistakes a repository around a damaged mirror for the mirror. */
   #queryAt(path: string): Query {
     const { env } = this.#options;
-    return (args, input) =>
-      runGit({ cwd: path, env, args, input, variables: { GIT_DIR: path }, settings: MIRROR_SETTINGS });
+    return (args, input, signal) =>
+      runGit({ cwd: path, env, args, input, signal, variables: { GIT_DIR: path }, settings: MIRROR_SETTINGS });
   }
 }
 

@@ -2,7 +2,7 @@ import { UserError } from '../../lib/errors.ts';
 import type { Variables } from './environment.ts';
 import { GitFailure, runGit } from './run.ts';
 
-export type Query = (args: readonly string[], input?: string) => Promise<Buffer>;
+export type Query = (args: readonly string[], input?: string, signal?: AbortSignal) => Promise<Buffer>;
 
 /** Where the commits of a source are. */
 export interface Repository {
@@ -32,7 +32,7 @@ export function missingRef(ref: string, where: string): UserError {
 
 /** A repository on this disk is read where it is, and never written. So any revision works, `HEAD~1` too. */
 export function localRepository(folder: string, ref: string, env: Variables): Repository {
-  const query: Query = (args, input) => runGit({ cwd: folder, env, args, input });
+  const query: Query = (args, input, signal) => runGit({ cwd: folder, env, args, input, signal });
   return {
     query,
     async head(signal) {

@@ -4,7 +4,8 @@ import type { Snapshot, Source } from '../snapshot.ts';
 import { requireFolder, viewTree } from '../tree-view.ts';
 import { batched, readBlobs } from './blobs.ts';
 import { type CommitTree, type ObjectStore, readCommit } from './commit-tree.ts';
-import type { Repository } from './repository.ts';
+import { GitHistory } from './history.ts';
+import type { Query, Repository } from './repository.ts';
 import { GitFailure } from './run.ts';
 
 export class GitSource implements Source {
@@ -49,9 +50,16 @@ export class GitSource implements Source {
     this.#tree = await (this.#tree ? readCommit(this.#store, revision, this.#tree).catch(afresh) : afresh());
     const { top, commit } = this.#tree;
     requireFolder(top, this.#root, `${this.description} at ${revision.slice(0, 7)}`, revision);
-    this.#snapshot = { ...viewTree(top), revision, commit, root: this.#root };
+    const history = new GitHistory({ ...this.#store, query: this.#queryOrRepair }, revision, this.#root);
+    this.#snapshot = { ...viewTree(top), revision, commit, root: this.#root, history };
     return this.#snapshot;
   }
+
+  /** No fetch reads old commits, so none would notice that they are damaged. */
+  readonly #queryOrRepair: Query = (args, input, signal) => {
+    const query = (): Promise<Buffer> => this.#repository.query(args, input, signal);
+    return query().catch(() => this.#inTurn(signal, (either) => this.#repairing(query, either)));
+  };
 
   async #repairing<T>(work: () => Promise<T>, signal: AbortSignal, mayRepair = true): Promise<T> {
     try {
