@@ -64,12 +64,14 @@ export function checkConsulEntries(components: ReadonlyMap<string, BuiltComponen
 }
 
 export function checkCycles(components: ReadonlyMap<string, BuiltComponent>, directory: Directory, blame: Blame): void {
-  for (const cycle of findCycles(components)) {
+  for (const { first: cycle, length, further } of findCycles(components)) {
     const names = cycle.map(({ component, unit }) => unit ?? `component ${component}`);
     const start = cycle.find(({ unit }) => unit !== undefined) ?? cycle[0];
     const read = start && directory.components.get(start.component);
     const place = read?.members.find(({ unitName }) => unitName === start?.unit)?.place ?? { file: read?.file ?? '' };
-    const message = `these wait for each other: ${[...names, names[0]].join(' → ')}. Remove one dependsOn.`;
-    for (const component of new Set(cycle.map((step) => step.component))) blame(component, { place, message });
+    const others = length > cycle.length ? [`${length - cycle.length} more`] : [];
+    const message = `these wait for each other: ${[...names, ...others, names[0]].join(' → ')}. Remove one dependsOn.`;
+    for (const component of new Set([...cycle, ...further].map((step) => step.component)))
+      blame(component, { place, message });
   }
 }

@@ -23,7 +23,7 @@ function usesOf({ credentials, members }: ReadComponent, directory: Directory): 
  */
 export function credentialProblems(
   directory: Directory,
-  broken: ReadonlyMap<string, readonly Problem[]>,
+  causeIn: (component: string) => Problem | undefined,
 ): (component: string) => Problem[] {
   const declarers = new Map<string, string>();
   for (const { name, enabled, passwords } of directory.components.values())
@@ -36,11 +36,11 @@ export function credentialProblems(
             `the delivery of "${of.stream}"`,
             directory.candidates(of.subscriber).flatMap(({ unit, component }) => (unit?.enabled ? component : [])),
           ];
-    const [cause] = owners.flatMap((owner) => broken.get(owner) ?? []);
+    const [cause] = owners.flatMap((owner) => causeIn(owner) ?? []);
     return cause ? [{ place, message: blockedBy(subject, cause.place) }] : [];
   };
   return (component) => {
-    const read = broken.size > 0 ? directory.components.get(component) : undefined;
+    const read = directory.components.get(component);
     return read ? usesOf(read, directory).flatMap(problemsOf) : [];
   };
 }

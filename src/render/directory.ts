@@ -1,4 +1,5 @@
 import type { KubeObject } from '../kube/object.ts';
+import { LIMITS } from '../stack/limits.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import { formatPlace, type Place } from '../stack/problem.ts';
 import { isDeployed, type Topology } from '../topology/topology.ts';
@@ -7,6 +8,9 @@ import type { ReadComponent } from './component/read.ts';
 import type { Dependency } from './desired.ts';
 import { blockedBy, mayDefine, type Unread } from './doubt.ts';
 import type { Answer } from './memo.ts';
+
+/** Each hint compares a name with every other, so thousands of unknown names would take minutes. */
+const MOST_HINTS = 100;
 
 function push<T>(index: Map<string, T[]>, key: string, item: T): void {
   const list = index.get(key);
@@ -21,6 +25,7 @@ export class Directory {
   /** By name. */
   readonly members = new Map<string, Member[]>();
   readonly #unread: Unread[] = [];
+  readonly #hints = new Map<string, string>();
   #services: Map<string, KubeObject[]> | undefined;
 
   constructor(components: ReadonlyMap<string, ReadComponent>, topology: Topology) {
@@ -59,8 +64,15 @@ export class Directory {
     }
     const doubt = this.doubt(name);
     if (doubt) return { error: blockedBy(`what "${name}" means`, doubt) };
-    const hint = didYouMean(name, [...this.members.keys(), ...others]);
+    const hint = this.#hint(name, wanted, others);
     return { error: `unknown ${wanted} "${name}".${hint || ' Define it, or remove it here.'}` };
+  }
+
+  #hint(name: string, wanted: string, others: Iterable<string>): string {
+    const key = `${wanted} ${name}`;
+    if (!this.#hints.has(key) && this.#hints.size < MOST_HINTS)
+      this.#hints.set(key, didYouMean(name, [...this.members.keys(), ...others]));
+    return this.#hints.get(key) ?? '';
   }
 
   /** The Services of that name in manifests. */
@@ -81,12 +93,12 @@ export class Directory {
     return section.has(qualifiedName(member)) ? qualifiedName(member) : member.name;
   }
 
-  /** A member, then what it is like, and so on. It ends early where a name is unknown or comes round again. */
+  /** A member, then what it is like, and so on. It ends early where a name is unknown or comes round again, or at the limit. */
   lineage(member: Member): Member[] {
     const chain = [member];
     for (let like = member.unit?.spec.like; like !== undefined; like = chain.at(-1)?.unit?.spec.like) {
       const [source] = this.candidates(like);
-      if (!source || chain.includes(source)) break;
+      if (!source || chain.includes(source) || chain.length > LIMITS.likeDepth) break;
       chain.push(source);
     }
     return chain;

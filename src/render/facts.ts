@@ -77,13 +77,13 @@ export function linkFacts(
   index: ObjectIndex,
   directory: Directory,
   kinds: CustomKinds,
-  broken: ReadonlyMap<string, readonly Problem[]>,
+  causeIn: (component: string) => Problem | undefined,
 ): LinkFacts {
   const config: LinkFacts['config'] = (key) => {
     const found = index.get(key);
     const { name, kind } = keyRef(key, '');
     // A broken component's config is not applied, so pods that followed it now would restart with the old content.
-    const cause = found ? broken.get(found.component)?.[0]?.place : directory.doubt(name, kind);
+    const cause = found ? causeIn(found.component)?.place : directory.doubt(name, kind);
     if (cause) return { error: blockedBy(`the content of ${describeKey(key)}`, cause) };
     return found && !found.placed.version
       ? { value: steadyPart(found.placed.object, found.placed.volatile) }

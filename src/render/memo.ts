@@ -27,7 +27,8 @@ function isIdentical(a: unknown, b: unknown): boolean {
 export class Memo<F extends Facts<F>, T> {
   readonly #entries = new Map<string, { input: unknown; questions: Question<F>[]; result: T }>();
 
-  readonly #equals = new WeakMap<object, unknown>();
+  /** Emptied for each render: an old answer that is still in use would otherwise keep all later ones alive. */
+  #equals = new WeakMap<object, unknown>();
 
   find(component: string, input: unknown, facts: F): T | undefined {
     const entry = this.#entries.get(component);
@@ -73,6 +74,7 @@ export class Memo<F extends Facts<F>, T> {
   }
 
   forgetAllBut(components: { has(name: string): boolean }): void {
+    this.#equals = new WeakMap();
     for (const name of this.#entries.keys()) if (!components.has(name)) this.#entries.delete(name);
   }
 }

@@ -1,4 +1,5 @@
 import type { NodeInfo } from '../kube/node.ts';
+import { UserError } from '../lib/errors.ts';
 import { childPath } from '../lib/files.ts';
 import { at } from '../lib/json.ts';
 import type { Snapshot } from '../source/snapshot.ts';
@@ -9,6 +10,7 @@ import { ComponentScope, type ReadFacts, type Sources } from './component/scope.
 import { Directory } from './directory.ts';
 import { blockedBy } from './doubt.ts';
 import { PasswordBook, type StoredPasswords, standIn, type WantedPasswords } from './generated.ts';
+import { excludeTest, type PathTest } from './manifest/exclude.ts';
 import { type Answer, Memo } from './memo.ts';
 import type { Root } from './root.ts';
 import { STAND_IN_DELIVERY, StreamBook } from './streams.ts';
@@ -64,14 +66,18 @@ function addressesFrom(book: AddressBook): Pick<ReadFacts, 'address' | 'hosts'> 
  * subscriptions, and those that asked about streams are read once more.
  */
 export class ComponentReader {
-  readonly #exclude: readonly string[];
+  readonly #exclude: readonly PathTest[];
   readonly #values = new ValuesReader();
   readonly #drafts: ReadMemo = new Memo();
   readonly #addressed: ReadMemo = new Memo();
   readonly #streamed: ReadMemo = new Memo();
 
   constructor(exclude: readonly string[]) {
-    this.#exclude = exclude;
+    try {
+      this.#exclude = exclude.map(excludeTest);
+    } catch (error) {
+      throw error instanceof UserError ? new UserError(`--exclude: ${error.message}`) : error;
+    }
   }
 
   async read(

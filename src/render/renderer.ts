@@ -11,12 +11,19 @@ import { leavesOf } from '../stack/secrets.ts';
 import type { LiveServices } from './address.ts';
 import { type BuildFacts, type BuiltComponent, buildComponent } from './component/build.ts';
 import { type LinkedComponent, type LinkFacts, linkComponent } from './component/link.ts';
-import { type Blame, checkConsulEntries, checkCycles, checkNames, indexObjects } from './conflicts.ts';
+import {
+  type Blame,
+  checkConsulEntries,
+  checkCycles,
+  checkNames,
+  indexObjects,
+  type ObjectIndex,
+} from './conflicts.ts';
 import { credentialProblems } from './credentials.ts';
 import type { DesiredComponent, DesiredStack } from './desired.ts';
 import type { Directory } from './directory.ts';
 import { isConsequence } from './doubt.ts';
-import { buildFacts, customKinds, linkFacts } from './facts.ts';
+import { buildFacts, type CustomKinds, customKinds, linkFacts } from './facts.ts';
 import type { StoredPasswords } from './generated.ts';
 import { Memo } from './memo.ts';
 import { renderOutputs } from './outputs.ts';
@@ -174,8 +181,7 @@ export class Renderer {
     const index = indexObjects(built, blame);
     const { placement, crowded } = place(built, directory, { stack: root.settings.name, nodes: context.nodes });
     if (!context.liveNodes) for (const { component, problem } of crowded) blame(component, problem);
-    const facts = linkFacts(index, directory, kinds, broken);
-    const linked = this.#link(built, facts, credentialProblems(directory, broken), context.hash, broken);
+    const linked = this.#link(built, broken, { index, directory, kinds, hash: context.hash });
     const crowding = context.liveNodes ? crowded.map(({ problem }) => problem) : [];
     return { broken, linked, placement, warnings: [...crowding, ...[...built.values()].flatMap(autoscaleWarnings)] };
   }
@@ -197,24 +203,38 @@ export class Renderer {
     return built;
   }
 
-  /** A component that fails here may hold config or credentials that others follow, so it goes round until none does. */
+  /** A component that fails here may hold config or credentials that others follow, so those are linked again. */
   #link(
     built: ReadonlyMap<string, BuiltComponent>,
-    facts: LinkFacts,
-    heldBack: (component: string) => Problem[],
-    hash: Hasher,
     broken: Broken,
+    { index, directory, kinds, hash }: { index: ObjectIndex; directory: Directory; kinds: CustomKinds; hash: Hasher },
   ): Map<string, LinkedComponent> {
     const linked = new Map<string, LinkedComponent>();
-    const brokenBefore = broken.size;
-    for (const [name, component] of built) {
-      if (broken.has(name)) continue;
-      const result = this.#linked.get(name, component, facts, (ask) => linkComponent(component, ask, hash));
-      const problems = [...result.problems, ...heldBack(name)];
-      if (problems.length > 0) broken.set(name, problems);
-      else linked.set(name, result);
+    // A Set's loop also visits what is added while it runs.
+    const pending = new Set(built.keys());
+    const followers = new Map<string, Set<string>>();
+    let linking = '';
+    const causeIn = (component: string): Problem | undefined => {
+      followers.set(component, (followers.get(component) ?? new Set<string>()).add(linking));
+      return broken.get(component)?.[0];
+    };
+    const facts = linkFacts(index, directory, kinds, causeIn);
+    const heldBack = credentialProblems(directory, causeIn);
+    for (linking of pending) {
+      pending.delete(linking);
+      const component = built.get(linking);
+      if (!component || broken.has(linking)) continue;
+      const result = this.#linked.get(linking, component, facts, (ask) => linkComponent(component, ask, hash));
+      const problems = [...result.problems, ...heldBack(linking)];
+      if (problems.length === 0) {
+        linked.set(linking, result);
+        continue;
+      }
+      linked.delete(linking);
+      broken.set(linking, problems);
+      for (const follower of followers.get(linking) ?? []) pending.add(follower);
     }
-    return broken.size === brokenBefore ? linked : this.#link(built, facts, heldBack, hash, broken);
+    return linked;
   }
 
   /** A component whose files changed and whose output did not stays the same object. */

@@ -26,10 +26,14 @@ export const LIMITS = {
   templateSteps: 1_000_000,
   /** The text that one render makes. */
   renderedBytes: 16 * MIB,
-  /** Characters in a pattern of node names. */
+  /** Characters in a pattern of node names or of files to exclude. */
   patternLength: 1000,
   /** Instructions in a compiled pattern. Matching takes at most this many steps for each character of a name. */
   patternSize: 5000,
+  /** Links in a chain of services or jobs that are each `like` the next. */
+  likeDepth: 32,
+  /** Kustomizations below the one that is built, each a base of the one before. */
+  kustomizeDepth: 32,
   /** Generated passwords that one stack keeps. */
   passwords: 1000,
   /** The body of a webhook request. */

@@ -1,6 +1,7 @@
 import type { KubeObject } from '../../kube/object.ts';
 import { podSpec, podTemplate } from '../../kube/workload.ts';
 import { listAt, stringAt } from '../../lib/json.ts';
+import { LIMITS } from '../../stack/limits.ts';
 import { blockedBy } from '../doubt.ts';
 import type { Answer } from '../memo.ts';
 import { borrowPod, borrowUnit } from '../service/borrow.ts';
@@ -23,6 +24,8 @@ export function resolveLike(
   const { like } = unit.spec;
   if (like === undefined) return { value: { ...unit, namespace: context.namespace, basePod: {} } };
   const chain = [...borrowers, unit.name];
+  if (chain.length > LIMITS.likeDepth)
+    return { error: `this starts a chain of more than ${LIMITS.likeDepth} "like"s. Name a service nearer to its end.` };
   const found = context.find(like);
   if ('error' in found) return found;
   const { manifest, unit: source } = found.value;

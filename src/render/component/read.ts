@@ -1,5 +1,6 @@
 import { groupKind } from '../../kube/object.ts';
 import { isServiceKind } from '../../kube/workload.ts';
+import { UserError } from '../../lib/errors.ts';
 import { childPath } from '../../lib/files.ts';
 import { strayFiles } from '../../stack/layout.ts';
 import type { Problem } from '../../stack/problem.ts';
@@ -9,6 +10,7 @@ import type { ComponentSpec } from '../../stack/schema/component.ts';
 import { DNS_LABEL, DNS_LABEL_RULE } from '../../stack/schema/scalars.ts';
 import { type Unread, unreadFile } from '../doubt.ts';
 import type { DeclaredPassword } from '../generated.ts';
+import { excludeTest, type PathTest } from '../manifest/exclude.ts';
 import { excluder, type Gathered, gathered, gatherManifests, together } from '../manifest/gather.ts';
 import { type Hook, sortHooks } from '../manifest/hooks.ts';
 import type { Manifest } from '../manifest/objects.ts';
@@ -94,6 +96,17 @@ function manifestFolder(scope: ComponentScope, folder: string, written: string, 
   return found ?? problemAt(locate, ['manifests'], `${cause} Name a folder of the repository.`);
 }
 
+function ownExcludes({ exclude = [] }: ComponentSpec, locate: Locate): PathTest[] | Problem {
+  const tests: PathTest[] = [];
+  try {
+    for (const pattern of exclude) tests.push(excludeTest(pattern));
+    return tests;
+  } catch (error) {
+    if (!(error instanceof UserError)) throw error;
+    return problemAt(locate, ['exclude', tests.length], error.message);
+  }
+}
+
 async function readManifests(
   scope: ComponentScope,
   folder: string,
@@ -104,8 +117,10 @@ async function readManifests(
   const source =
     spec.manifests === undefined ? `${folder}/manifests` : manifestFolder(scope, folder, spec.manifests, locate);
   if (typeof source !== 'string') return gathered([], [source], []);
+  const own = ownExcludes(spec, locate);
+  if (!Array.isArray(own)) return gathered([], [own], []);
   const release = spec.helm ? await readRelease(scope, folder, spec.helm, locate) : NOTHING;
-  const isExcluded = excluder([...(spec.exclude ?? []), ...exclude], [source, folder, snapshot.root]);
+  const isExcluded = excluder([...own, ...exclude], [source, folder, snapshot.root]);
   const isOwn = (path: string): boolean =>
     /^(files\/|(component|values)\.ya?ml$)/.test(relativeTo(folder, path)) && path.startsWith(`${folder}/`);
   // The folders beside a chosen one are its alternatives, such as the overlays of other environments.

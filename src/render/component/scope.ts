@@ -3,6 +3,7 @@ import { stringAt } from '../../lib/json.ts';
 import type { Snapshot } from '../../source/snapshot.ts';
 import type { Place } from '../../stack/problem.ts';
 import type { PartialFile } from '../library.ts';
+import type { PathTest } from '../manifest/exclude.ts';
 import type { Answer, Ask } from '../memo.ts';
 import type { Root } from '../root.ts';
 import type { Delivery } from '../streams.ts';
@@ -47,7 +48,7 @@ export interface Sources {
   /** Streams are known last, since a subscription may be written with an address or a password. */
   readonly knowsStreams: boolean;
   /** From --exclude. */
-  readonly exclude: readonly string[];
+  readonly exclude: readonly PathTest[];
 }
 
 function unwrap<T>(answer: Answer<T>): T {

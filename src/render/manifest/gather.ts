@@ -1,4 +1,3 @@
-import picomatch from 'picomatch';
 import type { FileEntry } from '../../source/snapshot.ts';
 import { MANIFEST_FILE } from '../../stack/layout.ts';
 import { type Problem, ProblemError } from '../../stack/problem.ts';
@@ -6,6 +5,7 @@ import { isHidden, noteIn, readText, relativeTo } from '../../stack/repository.t
 import { openDocuments } from '../../stack/secrets.ts';
 import type { ComponentScope } from '../component/scope.ts';
 import { type Unread, unreadFile } from '../doubt.ts';
+import type { PathTest } from './exclude.ts';
 import { buildKustomization, isBelow, isKustomization, topKustomizations } from './kustomize.ts';
 import { folderOf, type KustomizeInputs } from './kustomize-inputs.ts';
 import { type Manifest, objectsIn } from './objects.ts';
@@ -39,19 +39,10 @@ export function together(parts: readonly Gathered[]): Gathered {
 
 const MAKES_NAMES = /^ {0,6}"?name"?:.*\{\{|\{\{~?>/m;
 
-/**
- * Tests paths from the top of the repository. A pattern may start at any of `folders`; one that names a folder takes
- * all below it, and one with no slash matches at any depth.
- */
-export function excluder(patterns: readonly string[], folders: readonly string[]): (path: string) => boolean {
-  if (patterns.length === 0) return () => false;
-  const globs = patterns.flatMap((pattern) => {
-    const glob = pattern.replace(/^\.?\/|\/$/g, '') || '**';
-    const anchored = pattern.replace(/\/$/, '').includes('/') ? glob : `**/${glob}`;
-    return [anchored, `${anchored}/**`];
-  });
-  const matches = picomatch(globs, { dot: true, nonegate: true, noextglob: true });
-  return (path) => folders.some((folder) => isBelow(folder, path) && matches(relativeTo(folder, path)));
+/** Tests paths from the top of the repository. A pattern may start at any of `folders`. */
+export function excluder(patterns: readonly PathTest[], folders: readonly string[]): (path: string) => boolean {
+  return (path) =>
+    patterns.some((matches) => folders.some((folder) => isBelow(folder, path) && matches(relativeTo(folder, path))));
 }
 
 async function readFile(scope: ComponentScope, entry: FileEntry): Promise<Gathered> {

@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import { childPath } from '../../lib/files.ts';
 import { isRecord } from '../../lib/json.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
+import { LIMITS } from '../../stack/limits.ts';
 import type { Place, Problem } from '../../stack/problem.ts';
 import { noteIn, readBytes, readText, resolvePath } from '../../stack/repository.ts';
 import { parseYaml, type YamlDocument } from '../../stack/yaml.ts';
@@ -24,6 +25,8 @@ interface Origin {
   readonly folder: string;
   readonly place: Place;
   readonly owner?: string | undefined;
+  /** How many kustomizations lead here. */
+  readonly depth: number;
 }
 
 /** Follows a kustomization to every file that it needs, and refuses all that would reach past those. */
@@ -47,7 +50,7 @@ export class KustomizeInputs {
 
   async gather(): Promise<this> {
     const place = { file: this.entry.path };
-    await this.#folder(folderOf(place.file), { folder: '', place }).catch(noteIn(this.problems));
+    await this.#folder(folderOf(place.file), { folder: '', place, depth: 0 }).catch(noteIn(this.problems));
     return this;
   }
 
@@ -67,8 +70,10 @@ export class KustomizeInputs {
     checkInputSize(this.files.size, this.#bytes, { file: this.entry.path });
   }
 
-  async #folder(folder: string, { place, owner }: Origin): Promise<void> {
+  async #folder(folder: string, { place, owner, depth }: Origin): Promise<void> {
     if (!this.#isNew(folder, owner)) return;
+    if (depth > LIMITS.kustomizeDepth)
+      throw refusal(place, `this is in a chain of more than ${LIMITS.kustomizeDepth} bases. Merge some of them.`);
     const [entry, second] = KUSTOMIZATION_NAMES.flatMap((name) => this.#find(childPath(folder, name)) ?? []);
     if (!entry)
       throw refusal(place, `there is no file ${folder}, nor a kustomization.yaml below that. Check the path.`);
@@ -78,7 +83,7 @@ export class KustomizeInputs {
     for (const document of parseYaml(text, entry.path, 'manifest')) {
       if (entry.path === this.entry.path) this.isComponent = fieldsAt(document.value, 'kind')[0]?.value === 'Component';
       this.#check(document, owner !== undefined);
-      await this.#follow(document, KUSTOMIZATION_FIELDS, folder, owner);
+      await this.#follow(document, KUSTOMIZATION_FIELDS, { folder, owner, depth: depth + 1 });
     }
   }
 
@@ -94,12 +99,16 @@ export class KustomizeInputs {
       for (const name of fieldsAt(value, `${generator}.*.name`)) this.generated.add(String(name.value));
   }
 
-  async #follow(document: YamlDocument, fields: Record<string, Role>, folder: string, owner?: string): Promise<void> {
+  async #follow(
+    document: YamlDocument,
+    fields: Record<string, Role>,
+    { folder, owner, depth }: Omit<Origin, 'place'>,
+  ): Promise<void> {
     const visits = Object.entries(fields).flatMap(([pattern, role]) =>
       fieldsAt(document.value, pattern).map(async ({ path, value }) => {
         if (typeof value !== 'string' || value === '') return;
         const written = pattern.endsWith('files.*') ? value.slice(value.indexOf('=') + 1) : value;
-        const origin = { folder, place: document.placeOf(path), owner: role === 'plugin' ? folder : owner };
+        const origin = { folder, depth, place: document.placeOf(path), owner: role === 'plugin' ? folder : owner };
         await this.#reference(written, role, origin).catch(noteIn(this.problems));
       }),
     );
@@ -146,7 +155,7 @@ export class KustomizeInputs {
       if (/helm/i.test(String(kind))) throw refusal(placeOf([]), NO_CHARTS);
       if (String(kind).endsWith('Generator'))
         for (const name of fieldsAt(metadata, 'name')) this.generated.add(String(name.value));
-      await this.#follow(document, BUILTIN_FIELDS, owner);
+      await this.#follow(document, BUILTIN_FIELDS, { folder: owner, depth: 0 });
     }
   }
 }

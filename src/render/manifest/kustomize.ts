@@ -23,10 +23,11 @@ export async function topKustomizations(
   scope: ComponentScope,
   entries: readonly FileEntry[],
 ): Promise<KustomizeInputs[]> {
-  const folders = [...new Set(entries.map(({ path }) => folderOf(path)))];
-  const outermost = folders
-    .filter((folder) => !folders.some((other) => other !== folder && isBelow(other, folder)))
-    .flatMap((folder) => entries.find(({ path }) => folderOf(path) === folder) ?? []);
+  const firstIn = new Map<string, FileEntry>();
+  for (const entry of entries) if (!firstIn.has(folderOf(entry.path))) firstIn.set(folderOf(entry.path), entry);
+  const isInside = (folder: string): boolean =>
+    folder !== '' && (firstIn.has(folderOf(folder)) || isInside(folderOf(folder)));
+  const outermost = [...firstIn].flatMap(([folder, entry]) => (isInside(folder) ? [] : entry));
   const all = await Promise.all(outermost.map((entry) => new KustomizeInputs(scope, entry).gather()));
   const uses = (user: KustomizeInputs, used: KustomizeInputs): boolean => user.files.has(used.entry.path);
   // Two that use each other are both built, so that Kustomize reports the cycle.

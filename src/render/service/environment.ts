@@ -23,13 +23,24 @@ export function inReferenceOrder(entries: readonly EnvEntry[]): EnvEntry[] {
   const byName = new Map(entries.map((entry) => [entry.name, entry]));
   const seen = new Set<EnvEntry>();
   const ordered: EnvEntry[] = [];
-  const visit = (entry: EnvEntry | undefined): void => {
+  // A stack of our own, since a chain of references may be thousands long.
+  const path: { entry: EnvEntry; unvisited: string[] }[] = [];
+  const enter = (entry: EnvEntry | undefined): void => {
     if (!entry || seen.has(entry)) return;
     seen.add(entry);
-    for (const name of typeof entry.value === 'string' ? referencedNames(entry.value) : []) visit(byName.get(name));
-    ordered.push(entry);
+    path.push({ entry, unvisited: typeof entry.value === 'string' ? referencedNames(entry.value).reverse() : [] });
   };
-  entries.forEach(visit);
+  for (const start of entries) {
+    enter(start);
+    for (let last = path.at(-1); last; last = path.at(-1)) {
+      const name = last.unvisited.pop();
+      if (name !== undefined) enter(byName.get(name));
+      else {
+        ordered.push(last.entry);
+        path.pop();
+      }
+    }
+  }
   return ordered;
 }
 
@@ -51,7 +62,8 @@ export class Environment {
   }
 
   entries(): EnvEntry[] {
-    const unset = [...this.#referred].filter((name) => !this.#entries.some((entry) => entry.name === name));
+    const names = new Set(this.#entries.map(({ name }) => name));
+    const unset = [...this.#referred].filter((name) => !names.has(name));
     return [...this.#entries, ...unset.flatMap(podVariable)];
   }
 

@@ -49,8 +49,10 @@ export class Templates {
   #parse(source: Source): Program {
     const cached = this.#parsed.get(source.text);
     if (cached) return cached;
-    const program = parseTemplate(source);
-    this.#parsed.set(source.text, program);
+    // V8 keeps a whole file alive for as long as any slice of it is, so the cache takes a copy.
+    const text = structuredClone(source.text);
+    const program = parseTemplate({ ...source, text });
+    this.#parsed.set(text, program);
     return program;
   }
 }
