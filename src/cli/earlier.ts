@@ -1,4 +1,5 @@
 import { UserError } from '../lib/errors.ts';
+import { RefError } from '../source/ref-error.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { Flags } from './flags.ts';
 import { withSnapshot } from './offline.ts';
@@ -13,7 +14,6 @@ export async function withEarlier<T>(flags: Flags, from: string, use: (snapshot:
       return use(snapshot);
     });
   } catch (error) {
-    if (!opened && error instanceof UserError) error.message = error.message.replaceAll('--ref', '--from');
-    throw error;
+    throw !opened && error instanceof RefError ? new UserError(error.messageFor('--from')) : error;
   }
 }

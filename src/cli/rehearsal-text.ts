@@ -1,6 +1,5 @@
 import { shortRevision } from '../plan/transitions.ts';
-import type { Account, Failure, Finding, Rehearsal, StepTaken } from '../rehearsal/report.ts';
-import type { ServiceFate } from '../rehearsal/restarts.ts';
+import type { Account, Failure, Finding, Rehearsal, ServiceFate, StepTaken } from '../rehearsal/report.ts';
 import { count, harmless, paint, type Style } from './terminal.ts';
 
 const NO_CONTAINER =

@@ -3,7 +3,7 @@ import { groupKind } from '../kube/object.ts';
 import { isClusterScoped } from '../kube/scope.ts';
 import { messageOf, UserError } from '../lib/errors.ts';
 import { at, listAt } from '../lib/json.ts';
-import type { Given } from '../rehearsal/furnish.ts';
+import type { Given } from '../rehearsal/prerequisites.ts';
 import { rehearseRelease } from '../rehearsal/rehearse.ts';
 import type { Revision } from '../rehearsal/revision.ts';
 import { objectsIn } from '../render/manifest/objects.ts';

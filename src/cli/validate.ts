@@ -1,4 +1,4 @@
-import { followsFromOwnFile } from '../render/doubt.ts';
+import { followsFromOwnFile } from '../render/blocked.ts';
 import { sortedProblems } from '../render/renderer.ts';
 import { formatProblem, type Problem, ProblemError } from '../stack/problem.ts';
 import { listEnvironments } from '../stack/settings.ts';

@@ -9,9 +9,9 @@ import {
   judgeApiService,
   judgeAutoscaler,
   judgeBudget,
-  judgeClaim,
   judgeDefinition,
   judgeNamespace,
+  judgePvc,
   judgeService,
 } from './resources.ts';
 import { judgeByRules } from './rules.ts';
@@ -27,7 +27,7 @@ const BUILT_IN: Readonly<Record<string, (object: KubeObject) => Health>> = {
   '/Pod': judgePod,
   'batch/Job': judgeJob,
   'batch/CronJob': judgeCronJob,
-  '/PersistentVolumeClaim': judgeClaim,
+  '/PersistentVolumeClaim': judgePvc,
   '/Service': judgeService,
   '/Namespace': judgeNamespace,
   'networking.k8s.io/Ingress': judgeAddress,

@@ -15,11 +15,11 @@ import {
   staleStatus,
 } from './status.ts';
 
-export function judgeClaim(claim: KubeObject): Health {
-  const phase = stringAt(claim, 'status', 'phase');
+export function judgePvc(pvc: KubeObject): Health {
+  const phase = stringAt(pvc, 'status', 'phase');
   if (phase === 'Bound') return healthy();
   if (phase === 'Lost') return degraded('its volume is lost');
-  // A claim may bind only once a pod uses it, and that pod is waited for anyway.
+  // A PVC may bind only once a pod uses it, and that pod is waited for anyway.
   return pending('not bound yet; it may get its volume when a pod first uses it');
 }
 

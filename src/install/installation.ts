@@ -13,7 +13,7 @@ export interface Installation {
   readonly args: readonly string[];
   /** Whether the arguments name files in `FILES_FOLDER`. */
   readonly usesFiles: boolean;
-  /** No right outside a namespace. */
+  /** Its RBAC grants nothing outside a namespace. */
   readonly namespaced: boolean;
   readonly account?: Account | undefined;
 }

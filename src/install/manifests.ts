@@ -1,7 +1,7 @@
 import type { KubeObject } from '../kube/object.ts';
 import { type Installation, labelsOf, metadataOf } from './installation.ts';
 import { PORT, podSpec } from './pod.ts';
-import { rightsOf } from './rbac.ts';
+import { rbacObjects } from './rbac.ts';
 
 /** In the order to apply them. */
 export function manifestsOf(installation: Installation): KubeObject[] {
@@ -11,7 +11,7 @@ export function manifestsOf(installation: Installation): KubeObject[] {
   return [
     ...namespaceOf(installation),
     { apiVersion: 'v1', kind: 'ServiceAccount', metadata },
-    ...rightsOf(installation),
+    ...rbacObjects(installation),
     {
       apiVersion: 'v1',
       kind: 'Service',

@@ -29,7 +29,7 @@ const NODES: readonly Rule[] = [
 /** A stack may hold any kind, and roles that grant anything. */
 const EVERYTHING: readonly Rule[] = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
 
-export function rightsOf(installation: Installation): KubeObject[] {
+export function rbacObjects(installation: Installation): KubeObject[] {
   const { stack, namespace, namespaced, account } = installation;
   // Outside its own namespace, the name must tell apart two daemons whose stacks have one name.
   const away = { name: `trueup:${namespace}:${stack}`, labels: labelsOf(installation) };

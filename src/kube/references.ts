@@ -14,32 +14,36 @@ export interface ConfigReference {
 }
 
 /** The kind that is named, the path to the map that names it, and the field. */
-type Site = readonly [ConfigReference['kind'], readonly string[], string];
+type ReferenceField = readonly [ConfigReference['kind'], readonly string[], string];
 
 const SECRET_REF_DRIVERS = ['cephfs', 'cinder', 'flexVolume', 'iscsi', 'rbd', 'scaleIO', 'storageos'];
-const VOLUME: readonly Site[] = [
+const VOLUME: readonly ReferenceField[] = [
   ['ConfigMap', ['configMap'], 'name'],
   ['Secret', ['secret'], 'secretName'],
   ['Secret', ['csi', 'nodePublishSecretRef'], 'name'],
   ['Secret', ['azureFile'], 'secretName'],
-  ...SECRET_REF_DRIVERS.map((driver): Site => ['Secret', [driver, 'secretRef'], 'name']),
+  ...SECRET_REF_DRIVERS.map((driver): ReferenceField => ['Secret', [driver, 'secretRef'], 'name']),
 ];
-const PROJECTED: readonly Site[] = [
+const PROJECTED: readonly ReferenceField[] = [
   ['ConfigMap', ['configMap'], 'name'],
   ['Secret', ['secret'], 'name'],
 ];
-const ENV: readonly Site[] = [
+const ENV: readonly ReferenceField[] = [
   ['ConfigMap', ['valueFrom', 'configMapKeyRef'], 'name'],
   ['Secret', ['valueFrom', 'secretKeyRef'], 'name'],
   ['ConfigMap', ['configMapRef'], 'name'],
   ['Secret', ['secretRef'], 'name'],
 ];
-const PULL: readonly Site[] = [['Secret', [], 'name']];
+const PULL: readonly ReferenceField[] = [['Secret', [], 'name']];
 
-function referencesIn(items: unknown[], sites: readonly Site[], via: ConfigReference['via']): ConfigReference[] {
+function referencesIn(
+  items: unknown[],
+  fields: readonly ReferenceField[],
+  via: ConfigReference['via'],
+): ConfigReference[] {
   const found: ConfigReference[] = [];
   for (const item of items) {
-    for (const [kind, path, field] of sites) {
+    for (const [kind, path, field] of fields) {
       const holder = recordAt(item, ...path);
       const name = holder?.[field];
       if (!holder || typeof name !== 'string') continue;
@@ -74,8 +78,8 @@ export function prerequisitesOf(object: KubeObject): ObjectKey[] {
   const { namespace = '' } = object.metadata;
   const named = (prefix: string, name: unknown): string[] =>
     typeof name === 'string' && name !== '' ? [`${prefix}/${name}`] : [];
-  const isClaim = groupKind(object) === '/PersistentVolumeClaim';
-  const claims = isClaim ? [object] : listAt(object, 'spec', 'volumeClaimTemplates');
+  const isPvc = groupKind(object) === '/PersistentVolumeClaim';
+  const pvcs = isPvc ? [object] : listAt(object, 'spec', 'volumeClaimTemplates');
   const account = spec && (stringAt(spec, 'serviceAccountName') ?? stringAt(spec, 'serviceAccount') ?? 'default');
   return [
     ...named('/Namespace/', namespace),
@@ -86,6 +90,6 @@ export function prerequisitesOf(object: KubeObject): ObjectKey[] {
     ...named(`/ServiceAccount/${namespace}`, account),
     ...named('scheduling.k8s.io/PriorityClass/', at(spec, 'priorityClassName')),
     ...named('node.k8s.io/RuntimeClass/', at(spec, 'runtimeClassName')),
-    ...claims.flatMap((claim) => named('storage.k8s.io/StorageClass/', at(claim, 'spec', 'storageClassName'))),
+    ...pvcs.flatMap((pvc) => named('storage.k8s.io/StorageClass/', at(pvc, 'spec', 'storageClassName'))),
   ];
 }

@@ -49,7 +49,7 @@ export function imagesOf(object: KubeObject): Record<string, string> {
   );
 }
 
-/** Whether Kubernetes deletes a StatefulSet's claims with the pods that it is scaled down by. */
+/** Whether Kubernetes deletes a StatefulSet's PVCs with the pods that it is scaled down by. */
 export function losesPvcsWhenScaled(workload: KubeObject): boolean {
   return stringAt(workload, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenScaled') === 'Delete';
 }

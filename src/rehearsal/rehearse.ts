@@ -14,8 +14,8 @@ import { didYouMean } from '../stack/nearest.ts';
 import { formatProblem } from '../stack/problem.ts';
 import { adaptObject, type Remark } from './adapt.ts';
 import { type Deployed, deploy } from './deploy.ts';
-import { furnish, type Given } from './furnish.ts';
 import { type Cast, castNodes } from './nodes.ts';
+import { applyPrerequisites, type Given } from './prerequisites.ts';
 import type { Failure, Rehearsal } from './report.ts';
 import { fatesOf } from './restarts.ts';
 import { objectsOf, type Revision } from './revision.ts';
@@ -101,7 +101,7 @@ async function perform(script: Script, sandbox: Sandbox, cast: Cast): Promise<Re
     given.map(({ object }) => object),
   );
   await cluster.ensureNamespace(place.namespace);
-  const standIns = await furnish(cluster, given, lacks.standIns);
+  const standIns = await applyPrerequisites(cluster, given, lacks.standIns);
   // Any sync creates this one.
   const own = `Namespace ${later.stack.settings.namespace}`;
 

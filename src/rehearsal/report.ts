@@ -1,5 +1,4 @@
 import type { ComponentState } from '../plan/record.ts';
-import type { ServiceFate } from './restarts.ts';
 
 // The JSON of `trueup rehearse`. It never holds a secret.
 
@@ -10,6 +9,18 @@ export interface StepTaken {
   readonly reason: string;
   /** It was taken to undo the release. */
   readonly rollback: boolean;
+}
+
+export interface ServiceFate {
+  readonly component: string;
+  readonly service: string;
+  readonly subject: string;
+  /** `kept`: none of its pods was replaced. */
+  readonly fate: 'restarted' | 'kept' | 'started' | 'stopped';
+  readonly podsBefore: number;
+  readonly podsAfter: number;
+  readonly podsReplaced: number;
+  readonly reasons: readonly string[];
 }
 
 export interface Finding {

@@ -8,7 +8,7 @@ import { diffObjects } from '../plan/diff.ts';
 import { describeChange } from '../plan/images.ts';
 import type { DesiredObject, DesiredStack } from '../render/desired.ts';
 import { isLiving } from '../steps/pods.ts';
-import type { StepTaken } from './report.ts';
+import type { ServiceFate, StepTaken } from './report.ts';
 import { workloadOf } from './witness.ts';
 
 /** The sandbox between two deployments. */
@@ -16,18 +16,6 @@ export interface Moment {
   /** What had been deployed, or tried. */
   readonly stack: DesiredStack;
   readonly pods: readonly KubeObject[];
-}
-
-export interface ServiceFate {
-  readonly component: string;
-  readonly service: string;
-  readonly subject: string;
-  /** `kept`: none of its pods was replaced. */
-  readonly fate: 'restarted' | 'kept' | 'started' | 'stopped';
-  readonly podsBefore: number;
-  readonly podsAfter: number;
-  readonly podsReplaced: number;
-  readonly reasons: readonly string[];
 }
 
 type Objects = ReadonlyMap<ObjectKey, DesiredObject>;

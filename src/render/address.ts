@@ -4,9 +4,9 @@ import { hostPort } from '../lib/host.ts';
 import { listAt, numberAt, stringAt } from '../lib/json.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import { hostsOf } from '../topology/topology.ts';
+import { blockedBy } from './blocked.ts';
 import type { Member } from './component/members.ts';
 import type { Directory } from './directory.ts';
-import { blockedBy } from './doubt.ts';
 import type { Answer } from './memo.ts';
 import type { Root } from './root.ts';
 import { calledPort, portsOf, routeOf } from './service/network.ts';
@@ -88,7 +88,7 @@ export class AddressBook {
       : matching[0] && `${host}:${matching[0].called ?? matching[0].port}`;
     if (value) return { value };
     const [cause] = member?.unit?.problems ?? [];
-    if (cause) return { error: blockedBy(`the address of "${service}"`, cause.place) };
+    if (cause) return blockedBy(`the address of "${service}"`, cause.place);
     if (matching.length > 0 || wanted === undefined) {
       const remedy = this.#live
         ? 'Give it an ingress, a node port or a load balancer, and sync.'
@@ -128,8 +128,8 @@ export class AddressBook {
     if ('error' in found) return found;
     const { unit, name, kind } = found.value;
     if (kind === 'Job') return { error: `"${service}" is a job, and has no address. Name a service.` };
-    const doubt = unit ? undefined : this.#directory.doubt(name, 'Service');
-    if (doubt) return { error: blockedBy(`the address of "${service}"`, doubt) };
+    const unread = unit ? undefined : this.#directory.unreadPlace(name, 'Service');
+    if (unread) return blockedBy(`the address of "${service}"`, unread);
     if (!unit)
       return { error: `no Service is named "${name}". Give the name of the Service in front of that workload.` };
     const endpoints = portsOf(unit.spec).map((port) => ({

@@ -1,8 +1,8 @@
 import type { Problem } from '../stack/problem.ts';
+import { blockedBy } from './blocked.ts';
 import type { ReadComponent } from './component/read.ts';
 import type { CredentialUse } from './component/scope.ts';
 import type { Directory } from './directory.ts';
-import { blockedBy } from './doubt.ts';
 
 /** Its own, and those that come with what its units are `like`. */
 function usesOf({ credentials, members }: ReadComponent, directory: Directory): CredentialUse[] {
@@ -37,7 +37,7 @@ export function credentialProblems(
             directory.candidates(of.subscriber).flatMap(({ unit, component }) => (unit?.enabled ? component : [])),
           ];
     const [cause] = owners.flatMap((owner) => causeIn(owner) ?? []);
-    return cause ? [{ place, message: blockedBy(subject, cause.place) }] : [];
+    return cause ? [{ place, message: blockedBy(subject, cause.place).error, blockedBy: cause.place }] : [];
   };
   return (component) => {
     const read = directory.components.get(component);

@@ -18,7 +18,7 @@ export interface DesiredObject {
   readonly version?: true;
   /**
    * What must exist first, wherever in the stack it is defined: its Namespace, its CRD, and the ConfigMaps, Secrets,
-   * claims, ServiceAccount and classes that its pods name. Only objects of this stack are listed.
+   * PVCs, ServiceAccount and classes that its pods name. Only objects of this stack are listed.
    */
   readonly uses: readonly ObjectKey[];
   /** In the release phase, everything of a lower wave comes first. Default: 0. */

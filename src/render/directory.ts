@@ -3,11 +3,12 @@ import { LIMITS } from '../stack/limits.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import { formatPlace, type Place } from '../stack/problem.ts';
 import { isDeployed, type Topology } from '../topology/topology.ts';
+import { blockedBy } from './blocked.ts';
 import { type Member, qualifiedName } from './component/members.ts';
 import type { ReadComponent } from './component/read.ts';
 import type { Dependency } from './desired.ts';
-import { blockedBy, mayDefine, type Unread } from './doubt.ts';
 import type { Answer } from './memo.ts';
+import { mayDefine, type Unread } from './unreadable.ts';
 
 /** Each hint compares a name with every other, so thousands of unknown names would take minutes. */
 const MOST_HINTS = 100;
@@ -49,7 +50,7 @@ export class Directory {
   }
 
   /** The place of an unreadable file that may define the name, as an object of `kind` if that is given. */
-  doubt(name: string, kind?: string): Place | undefined {
+  unreadPlace(name: string, kind?: string): Place | undefined {
     const words = [name.slice(name.lastIndexOf('/') + 1), ...(kind ? [kind] : [])];
     return this.#unread.find((unread) => words.every((word) => mayDefine(unread, word)))?.place;
   }
@@ -62,8 +63,8 @@ export class Directory {
       const choices = candidates.map((member) => `"${qualifiedName(member)}" (${formatPlace(member.place)})`);
       return { error: `"${name}" is ambiguous. Write ${choices.join(' or ')}.` };
     }
-    const doubt = this.doubt(name);
-    if (doubt) return { error: blockedBy(`what "${name}" means`, doubt) };
+    const unread = this.unreadPlace(name);
+    if (unread) return blockedBy(`what "${name}" means`, unread);
     const hint = this.#hint(name, wanted, others);
     return { error: `unknown ${wanted} "${name}".${hint || ' Define it, or remove it here.'}` };
   }

@@ -2,11 +2,11 @@ import { describeKey, keyRef, type ObjectKey } from '../kube/object.ts';
 import { definedKind, isClusterScoped } from '../kube/scope.ts';
 import type { Problem } from '../stack/problem.ts';
 import { affinityTerms } from '../topology/topology.ts';
+import { blockedBy } from './blocked.ts';
 import type { BuildFacts, Placing } from './component/build.ts';
 import type { LinkFacts } from './component/link.ts';
 import type { ObjectIndex } from './conflicts.ts';
 import type { Directory } from './directory.ts';
-import { blockedBy } from './doubt.ts';
 import type { Root } from './root.ts';
 import { isVersioned } from './versioned.ts';
 import { steadyPart } from './versions.ts';
@@ -83,8 +83,8 @@ export function linkFacts(
     const found = index.get(key);
     const { name, kind } = keyRef(key, '');
     // A broken component's config is not applied, so pods that followed it now would restart with the old content.
-    const cause = found ? causeIn(found.component)?.place : directory.doubt(name, kind);
-    if (cause) return { error: blockedBy(`the content of ${describeKey(key)}`, cause) };
+    const cause = found ? causeIn(found.component)?.place : directory.unreadPlace(name, kind);
+    if (cause) return blockedBy(`the content of ${describeKey(key)}`, cause);
     return found && !found.placed.version
       ? { value: steadyPart(found.placed.object, found.placed.volatile) }
       : NO_CONFIG;

@@ -1,9 +1,10 @@
 import { didYouMean } from '../stack/nearest.ts';
 import { formatPlace, type Place, type Problem } from '../stack/problem.ts';
 import type { Recipe } from '../stack/schema/streams.ts';
+import { blockedBy } from './blocked.ts';
 import type { ReadComponent } from './component/read.ts';
-import { blockedBy, mayDefine } from './doubt.ts';
 import type { Answer } from './memo.ts';
+import { mayDefine } from './unreadable.ts';
 
 /** What the cluster has of a stack's passwords. */
 export interface StoredPasswords {
@@ -12,11 +13,6 @@ export interface StoredPasswords {
   readonly values: ReadonlyMap<string, string>;
   /** Keys that were generated, and that the Secret no longer has. */
   readonly lost: ReadonlySet<string>;
-}
-
-export interface DeclaredPassword extends Recipe {
-  readonly name: string;
-  readonly place: Place;
 }
 
 /** The key of each generated password that a stack uses → the length that a new one gets. */
@@ -47,14 +43,14 @@ export class PasswordBook {
     this.#components = components;
     this.#stored = stored;
     const first = new Map<string, Declarer>();
-    for (const { name: component, enabled, passwords, doubt } of components) {
+    for (const { name: component, enabled, passwords, unreadCredentials } of components) {
       for (const { name, place, ...recipe } of enabled ? passwords : []) {
         const other = first.get(name);
         if (other) this.#declaredTwice(name, other, { component, place });
         else first.set(name, { component, place });
         // A `generation` whose template failed is left out, and its readers would go back to the first password.
-        const cause = other ? place : doubt?.place;
-        this.#answers.set(name, cause ? { error: blockedBy(`the password "${name}"`, cause) } : this.use(name, recipe));
+        const cause = other ? place : unreadCredentials?.place;
+        this.#answers.set(name, cause ? blockedBy(`the password "${name}"`, cause) : this.use(name, recipe));
       }
     }
   }
@@ -62,8 +58,10 @@ export class PasswordBook {
   declared(name: string): Answer<string> {
     const answer = this.#answers.get(name);
     if (answer) return answer;
-    const doubt = this.#components.find((each) => each.enabled && each.doubt && mayDefine(each.doubt, name))?.doubt;
-    if (doubt) return { error: blockedBy(`the password "${name}"`, doubt.place) };
+    const unread = this.#components.find(
+      (each) => each.enabled && each.unreadCredentials && mayDefine(each.unreadCredentials, name),
+    )?.unreadCredentials;
+    if (unread) return blockedBy(`the password "${name}"`, unread.place);
     const disabled = this.#components.find(({ passwords }) => passwords.some((password) => password.name === name));
     if (disabled)
       return { error: `the password "${name}" is declared by "${disabled.name}", which is disabled. Move it here.` };

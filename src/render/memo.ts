@@ -1,5 +1,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isRecord } from '../lib/json.ts';
+import type { Place } from '../stack/problem.ts';
 
 /** Questions that a stage may ask about everything outside its component. They have no effects, and never throw. */
 type Facts<F> = { [Name in keyof F]: (...args: never[]) => unknown };
@@ -79,5 +80,11 @@ export class Memo<F extends Facts<F>, T> {
   }
 }
 
-/** An answer that may be a refusal, which the asker reports at its own place. */
-export type Answer<T> = { readonly value: T } | { readonly error: string };
+/** Why a question has no answer. The stage that asked reports it, at the place that needed the answer. */
+export interface Refusal {
+  readonly error: string;
+  /** Set when the real fault lies there. */
+  readonly blockedBy?: Place | undefined;
+}
+
+export type Answer<T> = { readonly value: T } | Refusal;

@@ -18,7 +18,7 @@ export function checkRoles(directory: Directory): { problems: Problem[]; warning
     for (const name of directory.members.keys()) units.set(name, { kind: '' });
   for (const name of new Set(named)) {
     const [member, other] = directory.candidates(name);
-    if (member ?? directory.doubt(name)) units.set(name, { kind: member?.kind ?? '' });
+    if (member ?? directory.unreadPlace(name)) units.set(name, { kind: member?.kind ?? '' });
     const found = other && directory.find(name);
     const [role] = rolesOf(topology, name);
     if (found && 'error' in found)

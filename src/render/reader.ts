@@ -5,10 +5,10 @@ import { at } from '../lib/json.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { Problem } from '../stack/problem.ts';
 import { AddressBook, type LiveServices, UNKNOWN_NODE } from './address.ts';
+import { blockedBy } from './blocked.ts';
 import { type ReadComponent, readComponent, readPlainFolder } from './component/read.ts';
 import { ComponentScope, type ReadFacts, type Sources } from './component/scope.ts';
 import { Directory } from './directory.ts';
-import { blockedBy } from './doubt.ts';
 import { PasswordBook, type StoredPasswords, standIn, type WantedPasswords } from './generated.ts';
 import { excludeTest, type PathTest } from './manifest/exclude.ts';
 import { type Answer, Memo } from './memo.ts';
@@ -33,7 +33,7 @@ function dataAt(snapshot: Snapshot, root: Root, values: Values, path: string[]):
   const faulty =
     name === 'secrets' ? [] : rest[0] === undefined ? [...values.faulty.values()][0] : values.faulty.get(rest[0]);
   const cause = tree ? faulty?.[0]?.place : { file: childPath(snapshot.root, `${name}.yaml`) };
-  return cause ? { error: blockedBy(path.join('.'), cause) } : { value: at(tree, ...rest) };
+  return cause ? blockedBy(path.join('.'), cause) : { value: at(tree, ...rest) };
 }
 
 /** The facts before any service is known. */

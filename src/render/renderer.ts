@@ -9,6 +9,7 @@ import { noteIn, readConfig } from '../stack/repository.ts';
 import { problemAt } from '../stack/schema/check.ts';
 import { leavesOf } from '../stack/secrets.ts';
 import type { LiveServices } from './address.ts';
+import { isConsequence } from './blocked.ts';
 import { type BuildFacts, type BuiltComponent, buildComponent } from './component/build.ts';
 import { type LinkedComponent, type LinkFacts, linkComponent } from './component/link.ts';
 import {
@@ -22,7 +23,6 @@ import {
 import { credentialProblems } from './credentials.ts';
 import type { DesiredComponent, DesiredStack } from './desired.ts';
 import type { Directory } from './directory.ts';
-import { isConsequence } from './doubt.ts';
 import { buildFacts, type CustomKinds, customKinds, linkFacts } from './facts.ts';
 import type { StoredPasswords } from './generated.ts';
 import { Memo } from './memo.ts';
@@ -68,7 +68,10 @@ export function sortedProblems(problems: Iterable<Problem>): Problem[] {
 
 async function locateFaults(snapshot: Snapshot, file: string, { faults }: BuiltComponent): Promise<Problem[]> {
   const config = await readConfig(snapshot, file.replace(/\.ya?ml$/, '')).catch(noteIn([]));
-  return faults.map(({ path, message }) => problemAt(config?.locate ?? (() => ({ file })), path, message));
+  return faults.map(({ path, message, blockedBy }) => ({
+    ...problemAt(config?.locate ?? (() => ({ file })), path, message),
+    blockedBy,
+  }));
 }
 
 function autoscaleWarnings({ running, plan, objects }: BuiltComponent): Problem[] {

@@ -5,22 +5,14 @@ import { asRendered } from '../stack/rendered.ts';
 import type { UnitSpec } from '../stack/schema/component.ts';
 import type { SubscriptionSpec } from '../stack/schema/streams.ts';
 import type { AddressBook } from './address.ts';
+import { blockedBy } from './blocked.ts';
 import type { Member } from './component/members.ts';
+import type { Delivery } from './delivery.ts';
 import type { Directory } from './directory.ts';
-import { blockedBy, mayDefine, type Unread } from './doubt.ts';
 import { type PasswordBook, standIn } from './generated.ts';
 import type { Answer } from './memo.ts';
 import { calledPort, portsOf } from './service/network.ts';
-
-/** What both ends of one subscription know. */
-export interface Delivery {
-  /** The subscriber. */
-  readonly service: string;
-  readonly route: string;
-  readonly url: string;
-  readonly username: string;
-  readonly password: string;
-}
+import { mayDefine, type Unread } from './unreadable.ts';
 
 /** For the passes before the streams are known. */
 export const STAND_IN_DELIVERY: Delivery = {
@@ -56,14 +48,14 @@ export class StreamBook {
   readonly #addresses: AddressBook;
   readonly #passwords: PasswordBook;
   readonly #streams = new Map<string, Stream>();
-  readonly #doubts: Unread[] = [];
+  readonly #unread: Unread[] = [];
 
   constructor(directory: Directory, addresses: AddressBook, passwords: PasswordBook) {
     this.#directory = directory;
     this.#addresses = addresses;
     this.#passwords = passwords;
-    for (const { enabled, doubt, members } of directory.components.values()) {
-      if (enabled && doubt) this.#doubts.push(doubt);
+    for (const { enabled, unreadCredentials: unread, members } of directory.components.values()) {
+      if (enabled && unread) this.#unread.push(unread);
       for (const member of members) this.#add(member);
     }
   }
@@ -78,12 +70,12 @@ export class StreamBook {
       return { error: `the stream "${name}" is published by ${all}. A stream has one publisher: rename the others.` };
     }
     // A subscriber that cannot be read is still running, and must not be taken for one that has left.
-    const doubt = this.#doubt(name) ?? this.#misspelt(name);
-    if (doubt) return { error: blockedBy(`who subscribes to "${name}"`, doubt) };
+    const unread = this.#unreadPlace(name) ?? this.#misspelt(name);
+    if (unread) return blockedBy(`who subscribes to "${name}"`, unread);
     const deliveries: Delivery[] = [];
     for (const { member, delivery } of stream.value.subscriptions) {
       if (!this.#directory.isDeployed(member)) continue;
-      if ('error' in delivery) return { error: blockedBy(`the delivery of "${name}"`, member.place) };
+      if ('error' in delivery) return blockedBy(`the delivery of "${name}"`, member.place);
       deliveries.push(delivery.value);
     }
     return { value: deliveries.sort((a, b) => compareText(a.service, b.service)) };
@@ -95,8 +87,8 @@ export class StreamBook {
     const { subscriptions } = stream.value;
     const found = subscriptions.find(({ member }) => member.name === service);
     if (found) return found.delivery;
-    const doubt = this.#doubt(name);
-    if (doubt) return { error: blockedBy(`who subscribes to "${name}"`, doubt) };
+    const unread = this.#unreadPlace(name);
+    if (unread) return blockedBy(`who subscribes to "${name}"`, unread);
     const hint = didYouMean(
       service,
       subscriptions.map(({ member }) => member.name),
@@ -117,14 +109,14 @@ export class StreamBook {
 
   #add(member: Member): void {
     if (!member.unit) return;
-    const { spec, doubt } = member.unit;
+    const { spec, unreadCredentials: unread } = member.unit;
     for (const name of new Set(spec.publishes)) this.#stream(name).publishers.push(member);
     if (!member.enabled) return;
-    if (doubt) this.#doubts.push(doubt);
+    if (unread) this.#unread.push(unread);
     for (const [name, subscription] of Object.entries(spec.subscribes ?? {})) {
       // A password whose template failed is left out, and must not pass for a wish to have one generated.
-      const delivery = doubt
-        ? { error: blockedBy(`the delivery of "${name}"`, doubt.place) }
+      const delivery = unread
+        ? blockedBy(`the delivery of "${name}"`, unread.place)
         : this.#delivery(name, member.name, spec, subscription);
       this.#stream(name).subscriptions.push({ member, delivery });
     }
@@ -154,9 +146,9 @@ export class StreamBook {
     const stream = this.#streams.get(name);
     if (stream?.publishers.length) return { value: stream };
     // The subscribers name the stream too, but their faults do not explain why nothing publishes it.
-    const theirs = stream?.subscriptions.map(({ member }) => member.unit?.doubt) ?? [];
-    const doubt = this.#doubts.find((each) => mayDefine(each, name) && !theirs.includes(each));
-    if (doubt) return { error: blockedBy(`who publishes "${name}"`, doubt.place) };
+    const theirs = stream?.subscriptions.map(({ member }) => member.unit?.unreadCredentials) ?? [];
+    const unread = this.#unread.find((each) => mayDefine(each, name) && !theirs.includes(each));
+    if (unread) return blockedBy(`who publishes "${name}"`, unread.place);
     const published = [...this.#streams].flatMap(([other, { publishers }]) => (publishers.length > 0 ? [other] : []));
     return {
       error: `unknown stream "${name}".${didYouMean(name, published) || ' Add it to a service\'s "publishes".'}`,
@@ -171,7 +163,7 @@ export class StreamBook {
     return slip?.[1].subscriptions[0]?.member.place;
   }
 
-  #doubt(name: string): Place | undefined {
-    return this.#doubts.find((doubt) => mayDefine(doubt, name))?.place;
+  #unreadPlace(name: string): Place | undefined {
+    return this.#unread.find((unread) => mayDefine(unread, name))?.place;
   }
 }

@@ -10,6 +10,7 @@ import { looksRemote, parseRemote } from './git/remote.ts';
 import { localRepository, type Repository } from './git/repository.ts';
 import { GitSource } from './git/source.ts';
 import { cacheRoot } from './locate.ts';
+import { RefError } from './ref-error.ts';
 import { asksForSignatures, type Signers, signedOnly } from './signatures/signed.ts';
 import type { Source } from './snapshot.ts';
 import { cleanPath, isWithin } from './tree.ts';
@@ -42,7 +43,7 @@ export function openSource(location: string, options: SourceOptions): Source {
   const ref = options.ref || undefined;
   const isRemote = looksRemote(location) && !existsSync(location);
   if (ref !== undefined && (BAD_REVISION.test(ref) || (isRemote && BAD_REMOTE_REF.test(ref)))) {
-    throw new UserError(`--ref ${JSON.stringify(ref)} is not valid. Name a branch, a tag or a commit.`);
+    throw new RefError((flag) => `${flag} ${JSON.stringify(ref)} is not valid. Name a branch, a tag or a commit.`);
   }
   const { env, clock = systemClock, timeoutMs = DEFAULT_TIMEOUT_MS, access = {}, signers = {} } = options;
   if (!isRemote) return openLocal(resolve(location), ref, path, signers, env);
@@ -79,7 +80,9 @@ function openLocal(
   }
   if (ref === undefined) return new FolderSource({ location, path, workTree, env });
   if (workTree === undefined) {
-    throw new UserError(`${location} is not a folder of a git repository, so it has no "${ref}". Drop --ref.`);
+    throw new RefError(
+      (flag) => `${location} is not a folder of a git repository, so it has no "${ref}". Drop ${flag}.`,
+    );
   }
   return new GitSource(repositoryAt(workTree.top), location, workTree.root);
 }

@@ -1,6 +1,6 @@
 import { posix } from 'node:path';
 import { UserError } from '../lib/errors.ts';
-import { childPath, MAX_FILE_BYTES } from '../lib/files.ts';
+import { childPath, MAX_FILE_BYTES, PathError } from '../lib/files.ts';
 import { plainHash } from '../lib/hash.ts';
 import { isLfsPointer } from './blob.ts';
 import type { FileEntry, Snapshot } from './snapshot.ts';
@@ -133,20 +133,19 @@ function listFiles(top: FolderNode, folder: string): FileEntry[] {
 
 async function readFile(top: FolderNode, path: string): Promise<Buffer> {
   const found = lookUp(top, path);
-  if (found === undefined && path.endsWith(`/${STAND_IN}`))
-    throw new UserError(`${posix.dirname(path)}: ${LOOP.reason}`);
-  if (found === undefined) throw new UserError(`${path}: there is no such file in the repository.`);
+  if (found === undefined && path.endsWith(`/${STAND_IN}`)) throw new PathError(posix.dirname(path), LOOP.reason);
+  if (found === undefined) throw new PathError(path, 'there is no such file in the repository.');
   const { node, place } = found;
   if (node.kind === 'folder') {
-    throw new UserError(`${path}: ${place === cleanPath(path) ? 'this is a folder, not a file.' : LOOP.reason}`);
+    throw new PathError(path, place === cleanPath(path) ? 'this is a folder, not a file.' : LOOP.reason);
   }
-  if (node.kind !== 'file') throw new UserError(`${node.kind === 'opaque' ? place : path}: ${node.reason}`);
+  if (node.kind !== 'file') throw new PathError(node.kind === 'opaque' ? place : path, node.reason);
   if (node.size > MAX_FILE_BYTES) {
-    throw new UserError(`${path}: the file is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Split or remove it.`);
+    throw new PathError(path, `the file is over the limit of ${MAX_FILE_BYTES / 2 ** 20} MiB. Split or remove it.`);
   }
   const content = await node.load();
   if (isLfsPointer(content)) {
-    throw new UserError(`${path}: this is a Git LFS pointer, which trueup does not follow. Commit the file itself.`);
+    throw new PathError(path, 'this is a Git LFS pointer, which trueup does not follow. Commit the file itself.');
   }
   return content;
 }

@@ -1,3 +1,5 @@
+import { UserError } from '../lib/errors.ts';
+
 export interface Place {
   /** From the top of the repository. */
   readonly file: string;
@@ -10,6 +12,20 @@ export interface Problem {
   readonly place: Place;
   /** The cause, then the remedy. Never holds a secret. */
   readonly message: string;
+  /** The keys that lead to the faulty value, where the message starts with them. */
+  readonly path?: readonly (string | number)[] | undefined;
+  /** Set when this only follows from a fault at that place. */
+  readonly blockedBy?: Place | undefined;
+}
+
+/** Thrown where the place is not known yet, for what only follows from a fault elsewhere. */
+export class BlockedError extends UserError {
+  readonly blockedBy: Place;
+
+  constructor(message: string, blockedBy: Place) {
+    super(message);
+    this.blockedBy = blockedBy;
+  }
 }
 
 export function formatPlace({ file, line, column }: Place): string {

@@ -1,5 +1,6 @@
 import { posix } from 'node:path';
 import { UserError } from '../lib/errors.ts';
+import { PathError } from '../lib/files.ts';
 import type { FileEntry, Snapshot } from '../source/snapshot.ts';
 import { LIMITS } from './limits.ts';
 import { type Problem, ProblemError } from './problem.ts';
@@ -41,13 +42,12 @@ export async function readBytes(snapshot: Snapshot, { path, size }: FileEntry): 
     return await snapshot.read(path);
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    // A source names what is at fault first: the file, or the symlink or submodule above it.
-    const [named = '', ...cause] = error.message.split(': ');
-    const isNamed = cause.length > 0 && `${path}/`.startsWith(`${named}/`);
-    throw new ProblemError({
-      place: { file: isNamed ? named : path },
-      message: isNamed ? cause.join(': ') : error.message,
-    });
+    const isOnTheWay = error instanceof PathError && `${path}/`.startsWith(`${error.path}/`);
+    throw new ProblemError(
+      isOnTheWay
+        ? { place: { file: error.path }, message: error.reason }
+        : { place: { file: path }, message: error.message },
+    );
   }
 }
 

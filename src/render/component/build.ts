@@ -18,13 +18,13 @@ import type {
   JobTrigger,
   LiveFile,
 } from '../desired.ts';
-import { mayDefine } from '../doubt.ts';
 import type { Hook } from '../manifest/hooks.ts';
 import type { Manifest } from '../manifest/objects.ts';
 import type { Answer, Ask } from '../memo.ts';
 import { buildConsul } from '../service/consul.ts';
 import { withLogShipping } from '../service/log-shipping.ts';
 import { buildUnit } from '../service/workload.ts';
+import { mayDefine } from '../unreadable.ts';
 import { steadyPart } from '../versions.ts';
 import type { ReadUnit } from './definition.ts';
 import { hookNames } from './hook-names.ts';
@@ -77,6 +77,7 @@ export interface BuiltJob {
 export interface PathFault {
   readonly path: Path;
   readonly message: string;
+  readonly blockedBy?: Place | undefined;
 }
 
 export interface BuiltComponent {
@@ -135,7 +136,7 @@ class Builder {
     const steps = resolveUpgrade(spec, {
       members,
       deployed: new Set(this.#placings.keys()),
-      isInDoubt: (unit) => unread.some((file) => mayDefine(file, unit)),
+      mayBeUnread: (unit) => unread.some((file) => mayDefine(file, unit)),
       fault: (path, message) => this.#faults.push({ path, message }),
     });
     const plan = {
@@ -157,7 +158,8 @@ class Builder {
     const stack = this.#ask('stack');
     const own = this.#resolve(spec.dependsOn, [section, name]);
     const unit = resolveLike(written, { namespace: stack.namespace, find: (like) => this.#ask('member', like) });
-    if ('error' in unit) return fault(['like'], unit.error);
+    if ('error' in unit)
+      return void this.#faults.push({ path: [section, name, 'like'], message: unit.error, blockedBy: unit.blockedBy });
     const context = { stack: stack.name, component: this.#read.name, defaults: stack, hash: this.#hash, fault };
     const built = buildUnit(withLogShipping(unit.value, context), { replicas, hasRoles: terms !== undefined }, context);
     const { workload, versions, others, liveFiles } = built;
@@ -239,7 +241,7 @@ class Builder {
     const dependencies = names.flatMap((name, index) => {
       const found = this.#ask('dependency', name);
       if ('value' in found) return found.value ?? [];
-      this.#faults.push({ path: [...above, 'dependsOn', index], message: found.error });
+      this.#faults.push({ path: [...above, 'dependsOn', index], message: found.error, blockedBy: found.blockedBy });
       return [];
     });
     const isWhole = ({ component, unit }: Dependency): boolean => component === this.#read.name && unit === undefined;

@@ -1,4 +1,4 @@
-import type { Problem } from '../../stack/problem.ts';
+import type { Place, Problem } from '../../stack/problem.ts';
 import type { ConfigFile } from '../../stack/repository.ts';
 import { check, problemAt } from '../../stack/schema/check.ts';
 import {
@@ -9,10 +9,10 @@ import {
   type UnitSpec,
 } from '../../stack/schema/component.ts';
 import { DNS_LABEL, DNS_LABEL_RULE } from '../../stack/schema/scalars.ts';
+import type { Recipe } from '../../stack/schema/streams.ts';
 import { isMap } from '../../stack/yaml.ts';
-import { type Unread, unreadFile } from '../doubt.ts';
-import type { DeclaredPassword } from '../generated.ts';
 import type { Unit } from '../service/unit.ts';
+import { type Unread, unreadFile } from '../unreadable.ts';
 import { readContents } from './files.ts';
 import type { ComponentScope } from './scope.ts';
 import { withStreamVariables } from './stream-variables.ts';
@@ -23,7 +23,12 @@ export interface ReadUnit extends Unit {
   /** With any, `spec` holds only the keys that have none. Those of a disabled unit matter only to what is like it. */
   readonly problems: readonly Problem[];
   /** With a fault in a service's own keys: the streams that it may publish or subscribe to. */
-  readonly doubt: Unread | undefined;
+  readonly unreadCredentials: Unread | undefined;
+}
+
+export interface DeclaredPassword extends Recipe {
+  readonly name: string;
+  readonly place: Place;
 }
 
 export interface Definition {
@@ -37,7 +42,8 @@ export interface Definition {
   readonly problems: readonly Problem[];
 }
 
-const NAMELESS_KEYS = /^(dependsOn|upgrade|upgradeOn|timeout|stable|rollback)[:[]/;
+/** A fault in one of these hides no service, job or manifest. */
+const NAMELESS_KEYS: readonly unknown[] = ['dependsOn', 'upgrade', 'upgradeOn', 'timeout', 'stable', 'rollback'];
 /** In YAML or JSON: a template that may give a service, or the name of a stream or password. */
 export const MAKES_CREDENTIALS = /^services:.*\{\{|\b(passwords|publishes|subscribes)"?:\s*[-[]?\s*["']\{\{|\}\}["']:/m;
 
@@ -66,7 +72,7 @@ async function readUnit(
   const own = check<UnitSpec>(section === 'jobs' ? jobSchema : serviceSchema, tree ?? {}, where);
   const enabled = componentEnabled && own.enabled !== false;
   const cause = section === 'services' ? problems[0] : undefined;
-  const doubt = cause && unreadFile(cause.place, JSON.stringify([item, tree]), MAKES_CREDENTIALS);
+  const unreadCredentials = cause && unreadFile(cause.place, JSON.stringify([item, tree]), MAKES_CREDENTIALS);
   const spec = enabled ? withStreamVariables(scope, { name, spec: own }, where) : own;
   // A component that asks about services is read again, once they are all known.
   const contents = scope.isProvisional ? {} : await readContents(scope, { name, spec }, where);
@@ -78,7 +84,7 @@ async function readUnit(
     contents,
     enabled,
     problems,
-    doubt,
+    unreadCredentials,
   };
 }
 
@@ -106,7 +112,7 @@ export async function readDefinition(scope: ComponentScope, file: ConfigFile): P
     return entries.map((entry) => ({ ...entry, section, isRendered }));
   });
   const units = await Promise.all(written.map((entry) => readUnit(scope, file, entry, enabled)));
-  const isComplete = problems.every(({ message }) => NAMELESS_KEYS.test(message));
+  const isComplete = problems.every(({ path }) => NAMELESS_KEYS.includes(path?.[0]));
   const passwords = Object.entries(spec.passwords ?? {}).map(([name, recipe]) => ({
     ...recipe,
     name,

@@ -2,7 +2,7 @@ import type { KubeObject } from '../../kube/object.ts';
 import { podSpec, podTemplate } from '../../kube/workload.ts';
 import { listAt, stringAt } from '../../lib/json.ts';
 import { LIMITS } from '../../stack/limits.ts';
-import { blockedBy } from '../doubt.ts';
+import { blockedBy } from '../blocked.ts';
 import type { Answer } from '../memo.ts';
 import { borrowPod, borrowUnit } from '../service/borrow.ts';
 import type { ResolvedUnit, Unit } from '../service/unit.ts';
@@ -37,12 +37,8 @@ export function resolveLike(
   if (chain.includes(source.name))
     return { error: `this goes round in a circle: ${[...chain, source.name].join(' → ')}. Remove one "like".` };
   const [cause] = source.problems;
-  if (cause)
-    return {
-      error: source.enabled
-        ? blockedBy(`what "${like}" lends`, cause.place)
-        : `"${like}" has an error: ${cause.message}`,
-    };
+  if (cause && source.enabled) return blockedBy(`what "${like}" lends`, cause.place);
+  if (cause) return { error: `"${like}" has an error: ${cause.message}`, blockedBy: cause.blockedBy };
   const lender = resolveLike(source, context, chain);
   return 'error' in lender ? lender : { value: borrowUnit(unit, lender.value) };
 }

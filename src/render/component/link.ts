@@ -119,7 +119,7 @@ class Linker {
     if (this.#objects.get(key)?.version || this.#versions.has(key)) return undefined;
     const found = this.#ask(question, key);
     if ('value' in found) return found.value;
-    this.#problems.push({ place, message: found.error });
+    this.#problems.push({ place, message: found.error, blockedBy: found.blockedBy });
     return undefined;
   }
 

@@ -8,13 +8,12 @@ import { emptyConfig, findYaml, isHidden, noteIn, parseConfig, readText, relativ
 import { type Locate, problemAt } from '../../stack/schema/check.ts';
 import type { ComponentSpec } from '../../stack/schema/component.ts';
 import { DNS_LABEL, DNS_LABEL_RULE } from '../../stack/schema/scalars.ts';
-import { type Unread, unreadFile } from '../doubt.ts';
-import type { DeclaredPassword } from '../generated.ts';
 import { excludeTest, type PathTest } from '../manifest/exclude.ts';
 import { excluder, type Gathered, gathered, gatherManifests, together } from '../manifest/gather.ts';
 import { type Hook, sortHooks } from '../manifest/hooks.ts';
 import type { Manifest } from '../manifest/objects.ts';
-import { type Definition, MAKES_CREDENTIALS, readDefinition } from './definition.ts';
+import { type Unread, unreadFile } from '../unreadable.ts';
+import { type DeclaredPassword, type Definition, MAKES_CREDENTIALS, readDefinition } from './definition.ts';
 import { candidatePaths, readRelease } from './helm.ts';
 import { type Member, membersOf } from './members.ts';
 import type { ComponentScope, CredentialUse } from './scope.ts';
@@ -33,7 +32,7 @@ export interface ReadComponent {
   readonly warnings: readonly Problem[];
   readonly unread: readonly Unread[];
   /** With a component.yaml that cannot be read in full: the passwords and streams that it may name. */
-  readonly doubt: Unread | undefined;
+  readonly unreadCredentials: Unread | undefined;
   readonly passwords: readonly DeclaredPassword[];
   readonly credentials: readonly CredentialUse[];
   readonly asksServices: boolean;
@@ -49,7 +48,7 @@ function finish(
   file: string,
   definition: Definition,
   found: Gathered,
-  doubt?: Unread,
+  unreadCredentials?: Unread,
 ): ReadComponent {
   const { component: name, asksServices, usesNodes } = scope;
   const { enabled, spec, units, passwords } = definition;
@@ -67,7 +66,7 @@ function finish(
     warnings: enabled ? warnings : [],
     problems: enabled ? [...definition.problems, ...ofUnits, ...found.problems, ...problems] : [],
     unread: found.unread,
-    doubt,
+    unreadCredentials,
     passwords,
     credentials: scope.credentials,
     asksServices,
@@ -175,8 +174,14 @@ export async function readComponent(scope: ComponentScope): Promise<ReadComponen
   const lacksValues = definition.spec.helm !== undefined && !definition.isComplete;
   const found = isLost || lacksValues ? NOTHING : await readManifests(scope, folder, definition.spec, file.locate);
   const misnamed = text === undefined ? found.problems.filter(({ place }) => !place.file.includes('/manifests/')) : [];
-  const doubts = [...unread, ...misnamed.map(({ place }) => ({ place, words: undefined })), ...found.unread];
+  const allUnread = [...unread, ...misnamed.map(({ place }) => ({ place, words: undefined })), ...found.unread];
   const hiding = cause ?? misnamed[0];
-  const doubt = hiding && unreadFile(hiding.place, text, MAKES_CREDENTIALS);
-  return finish(scope, file.locate([]).file, { ...definition, problems }, { ...found, unread: doubts }, doubt);
+  const unreadCredentials = hiding && unreadFile(hiding.place, text, MAKES_CREDENTIALS);
+  return finish(
+    scope,
+    file.locate([]).file,
+    { ...definition, problems },
+    { ...found, unread: allUnread },
+    unreadCredentials,
+  );
 }

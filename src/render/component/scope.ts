@@ -1,12 +1,12 @@
 import { UserError } from '../../lib/errors.ts';
 import { stringAt } from '../../lib/json.ts';
 import type { Snapshot } from '../../source/snapshot.ts';
-import type { Place } from '../../stack/problem.ts';
+import { BlockedError, type Place } from '../../stack/problem.ts';
+import type { Delivery } from '../delivery.ts';
 import type { PartialFile } from '../library.ts';
 import type { PathTest } from '../manifest/exclude.ts';
 import type { Answer, Ask } from '../memo.ts';
 import type { Root } from '../root.ts';
-import type { Delivery } from '../streams.ts';
 import type { Rendered, Scope, ShellScript, Templates } from '../template/engine.ts';
 import type { PodPrinter } from '../template/pod.ts';
 import { Concealed } from '../template/scope.ts';
@@ -37,7 +37,7 @@ export interface CredentialUse {
   readonly unit: string | undefined;
 }
 
-type Asker = Omit<CredentialUse, 'of'>;
+type Consumer = Omit<CredentialUse, 'of'>;
 
 export interface Sources {
   readonly snapshot: Snapshot;
@@ -52,8 +52,8 @@ export interface Sources {
 }
 
 function unwrap<T>(answer: Answer<T>): T {
-  if ('error' in answer) throw new UserError(answer.error);
-  return answer.value;
+  if ('value' in answer) return answer.value;
+  throw answer.blockedBy ? new BlockedError(answer.error, answer.blockedBy) : new UserError(answer.error);
 }
 
 /** A value that differs from the secret. */
@@ -89,16 +89,17 @@ export class ComponentScope {
     return [...this.#credentials.values()];
   }
 
-  subscription(stream: string, service: string, asker: Asker): Answer<Delivery> {
+  subscription(stream: string, service: string, consumer: Consumer): Answer<Delivery> {
     this.streamQuestions += 1;
-    this.#note({ stream, subscriber: service }, asker);
+    this.#note({ stream, subscriber: service }, consumer);
     return this.ask('subscription', stream, service);
   }
 
-  subscribers(stream: string, asker: Asker): Answer<Delivery[]> {
+  subscribers(stream: string, consumer: Consumer): Answer<Delivery[]> {
     this.streamQuestions += 1;
     const answer = this.ask('subscribers', stream);
-    for (const { service } of 'value' in answer ? answer.value : []) this.#note({ stream, subscriber: service }, asker);
+    for (const { service } of 'value' in answer ? answer.value : [])
+      this.#note({ stream, subscriber: service }, consumer);
     return answer;
   }
 
@@ -119,12 +120,12 @@ export class ComponentScope {
     return this.sources.root.library.use((name) => this.ask('partial', name), render);
   }
 
-  #note(of: CredentialUse['of'], asker: Asker): void {
-    this.#credentials.set(JSON.stringify([of, asker]), { of, ...asker });
+  #note(of: CredentialUse['of'], consumer: Consumer): void {
+    this.#credentials.set(JSON.stringify([of, consumer]), { of, ...consumer });
   }
 
   #scope(place: Place, data: Record<string, unknown>): Scope {
-    const asker = { place, unit: stringAt(data, 'service') };
+    const consumer = { place, unit: stringAt(data, 'service') };
     const { root, values } = this.sources;
     const conceal = (text: string): Concealed => new Concealed('secrets' in data ? decoyFor(text) : text);
     const shown = (delivery: Delivery): Record<string, unknown> => ({
@@ -146,16 +147,16 @@ export class ComponentScope {
       },
       password: (name) => {
         this.asksServices = true;
-        this.#note({ password: name }, asker);
+        this.#note({ password: name }, consumer);
         return conceal(unwrap(this.ask('password', name)));
       },
       subscription: (stream, named) => {
         const service = named ?? data.service;
         if (typeof service !== 'string')
           throw new UserError('this template belongs to no service. Write subscription STREAM SERVICE.');
-        return shown(unwrap(this.subscription(stream, service, asker)));
+        return shown(unwrap(this.subscription(stream, service, consumer)));
       },
-      subscribers: (stream) => unwrap(this.subscribers(stream, asker)).map(shown),
+      subscribers: (stream) => unwrap(this.subscribers(stream, consumer)).map(shown),
       onRead: (path) => {
         if (path[0] === 'values' || path[0] === 'secrets') unwrap(this.ask('data', ...path));
       },

@@ -8,7 +8,7 @@ interface Context {
   readonly members: readonly Member[];
   readonly deployed: ReadonlySet<Member>;
   /** Whether a name may be in a file of the component that cannot be read. */
-  readonly isInDoubt: (name: string) => boolean;
+  readonly mayBeUnread: (name: string) => boolean;
   readonly fault: (path: Path, message: string) => void;
 }
 
@@ -17,7 +17,7 @@ function resolve(name: string, wanted: 'job' | 'service', path: Path, context: C
   const pool = context.members.filter(({ kind }) => (kind === 'Job') === (wanted === 'job'));
   const named = pool.filter((member) => member.name === name || qualifiedName(member) === name);
   const deployed = named.filter((member) => context.deployed.has(member));
-  if (named.length === 0 && !context.isInDoubt(name)) {
+  if (named.length === 0 && !context.mayBeUnread(name)) {
     const hint =
       didYouMean(
         name,

@@ -2,9 +2,8 @@ import type { Place, Problem } from '../../stack/problem.ts';
 import { Rendered } from '../../stack/rendered.ts';
 import { type Locate, type Path, problemAt } from '../../stack/schema/check.ts';
 import type { UnitSpec } from '../../stack/schema/component.ts';
-import { isConsequence } from '../doubt.ts';
+import type { Delivery } from '../delivery.ts';
 import type { Answer } from '../memo.ts';
-import type { Delivery } from '../streams.ts';
 import type { ComponentScope } from './scope.ts';
 
 type Variable = readonly [words: string, text: string, secret?: true];
@@ -24,15 +23,14 @@ export function withStreamVariables(
   { locate, path, problems }: { locate: Locate; path: Path; problems: Problem[] },
 ): UnitSpec {
   const { publishes = [], subscribes = {} } = spec;
-  const asker = (key: string): { place: Place; unit: string } => ({ place: locate([...path, key]), unit: service });
+  const consumer = (key: string): { place: Place; unit: string } => ({ place: locate([...path, key]), unit: service });
   const wasSound = problems.length === 0;
   const env: Record<string, Rendered> = {};
   const add = <T>(at: Path, answer: Answer<T>, variablesOf: (value: T) => Variable[]): void => {
-    const fault = (message: string): void => {
-      const problem = problemAt(locate, [...path, ...at], message);
-      if (wasSound || !isConsequence(problem)) problems.push(problem);
+    const fault = (message: string, blockedBy?: Place): void => {
+      if (wasSound || !blockedBy) problems.push({ ...problemAt(locate, [...path, ...at], message), blockedBy });
     };
-    if ('error' in answer) return fault(answer.error);
+    if ('error' in answer) return fault(answer.error, answer.blockedBy);
     for (const [words, text, secret = false] of variablesOf(answer.value)) {
       const name = `STREAM_${words.toUpperCase().replaceAll('-', '_')}`;
       if (name in env) return fault(`two deliveries would share the variable ${name}. Rename a stream or a service.`);
@@ -40,13 +38,13 @@ export function withStreamVariables(
     }
   };
   for (const stream of Object.keys(subscribes)) {
-    add(['subscribes', stream], scope.subscription(stream, service, asker('subscribes')), (delivery) => [
+    add(['subscribes', stream], scope.subscription(stream, service, consumer('subscribes')), (delivery) => [
       [`${stream}-route`, delivery.route],
       ...credentials(stream, delivery),
     ]);
   }
   for (const stream of new Set(publishes)) {
-    add(['publishes', publishes.indexOf(stream)], scope.subscribers(stream, asker('publishes')), (deliveries) => [
+    add(['publishes', publishes.indexOf(stream)], scope.subscribers(stream, consumer('publishes')), (deliveries) => [
       [`${stream}-subscribers`, deliveries.map((delivery) => delivery.service).join(',')],
       ...deliveries.flatMap((delivery) => credentials(`${stream}-to-${delivery.service}`, delivery)),
     ]);

@@ -1,10 +1,10 @@
 import { childPath } from '../../lib/files.ts';
 import { type Place, type Problem, ProblemError } from '../../stack/problem.ts';
 import type { ComponentScope } from '../component/scope.ts';
-import { onAnotherDay, takesFor } from './chance.ts';
 import { type ChartFile, chartProblems, readChart, unpacked, unpackedPath } from './chart-files.ts';
 import { compareTakes, confineSecrets } from './chart-takes.ts';
 import type { ChartValues } from './chart-values.ts';
+import { onAnotherDay, takesFor } from './nondeterminism.ts';
 import { type Manifest, objectsIn } from './objects.ts';
 import { documentsOf, outputOf, refusal } from './output.ts';
 

@@ -4,7 +4,7 @@ import { type Problem, ProblemError } from '../../stack/problem.ts';
 import { isHidden, noteIn, readText, relativeTo } from '../../stack/repository.ts';
 import { openDocuments } from '../../stack/secrets.ts';
 import type { ComponentScope } from '../component/scope.ts';
-import { type Unread, unreadFile } from '../doubt.ts';
+import { type Unread, unreadFile } from '../unreadable.ts';
 import type { PathTest } from './exclude.ts';
 import { buildKustomization, isBelow, isKustomization, topKustomizations } from './kustomize.ts';
 import { folderOf, type KustomizeInputs } from './kustomize-inputs.ts';

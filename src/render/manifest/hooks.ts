@@ -9,7 +9,7 @@ import type { Manifest } from './objects.ts';
 type Stage = 'pre' | 'sync' | 'post' | 'test';
 type Occasions = NonNullable<DesiredJob['on']>;
 
-/** One turn of a hook. Its object is a Job. */
+/** One run of a hook. Its object is a Job. */
 export interface Hook extends Manifest {
   readonly stage: Stage;
   readonly on: Occasions;

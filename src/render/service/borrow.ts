@@ -4,7 +4,7 @@ import type { UnitSpec } from '../../stack/schema/component.ts';
 import { canReload } from './live-files.ts';
 import { overlay } from './overlay.ts';
 import { isEnabled, mountKey, type PodSpec, type ResolvedUnit, some, type Unit } from './unit.ts';
-import { isClaim } from './volumes.ts';
+import { isPvc } from './volumes.ts';
 
 const SPEC_KEYS = [
   'image',
@@ -46,7 +46,7 @@ export function borrowPod(pod: unknown, main: string, borrower: string): PodSpec
 export function borrowUnit(unit: Unit, source: ResolvedUnit): ResolvedUnit {
   const { spec: own } = unit;
   const { spec: lent } = source;
-  const volumes = Object.fromEntries(Object.entries(lent.volumes ?? {}).filter(([, volume]) => !isClaim(volume)));
+  const volumes = Object.fromEntries(Object.entries(lent.volumes ?? {}).filter(([, volume]) => !isPvc(volume)));
   // A job reads a file once, so it takes an ordinary version of one that its service reloads.
   const kept = canReload(unit.section, own) ? {} : { reload: false };
   const files = Object.fromEntries(

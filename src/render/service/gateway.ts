@@ -1,5 +1,4 @@
-import type { ListedPort } from './network.ts';
-import type { Unit, UnitContext } from './unit.ts';
+import type { ListedPort, Unit, UnitContext } from './unit.ts';
 
 const ANNOTATION = 'msb.onap.org/service-info';
 

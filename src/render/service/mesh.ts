@@ -1,9 +1,9 @@
 import type { KubeObject } from '../../kube/object.ts';
 import { containersOf, podSpec, podTemplate } from '../../kube/workload.ts';
 import { at, isRecord, listAt, recordAt, stringAt } from '../../lib/json.ts';
-import { type ListedPort, portsOf } from './network.ts';
+import { portsOf } from './network.ts';
 import { overlay } from './overlay.ts';
-import type { Unit, UnitContext } from './unit.ts';
+import type { ListedPort, Unit, UnitContext } from './unit.ts';
 
 const INJECT = 'sidecar.istio.io/inject';
 // Kubernetes ends a native sidecar with the pod's last container. An ordinary one would run for ever.

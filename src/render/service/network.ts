@@ -5,7 +5,7 @@ import type { UnitSpec } from '../../stack/schema/component.ts';
 import type { Port } from '../../stack/schema/container.ts';
 import type { StackFile } from '../../stack/schema/root.ts';
 import { announcements } from './gateway.ts';
-import { isEnabled, some, type Unit, type UnitContext } from './unit.ts';
+import { isEnabled, type ListedPort, some, type Unit, type UnitContext } from './unit.ts';
 
 export interface Route {
   /** Undefined when it needs the stack's domain, and there is none. */
@@ -14,8 +14,6 @@ export interface Route {
   readonly class: string | undefined;
   readonly tlsSecret: string | undefined;
 }
-
-export type ListedPort = Port & { readonly at: Path };
 
 /** The ports of the main container, then of the sidecars. */
 export function portsOf(spec: Pick<UnitSpec, 'ports' | 'sidecars'>): ListedPort[] {

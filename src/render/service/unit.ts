@@ -2,6 +2,7 @@ import type { Hasher } from '../../lib/hash.ts';
 import type { Place } from '../../stack/problem.ts';
 import type { Path } from '../../stack/schema/check.ts';
 import type { UnitSpec } from '../../stack/schema/component.ts';
+import type { Port } from '../../stack/schema/container.ts';
 import type { StackFile } from '../../stack/schema/root.ts';
 
 export interface FileContent {
@@ -57,3 +58,6 @@ export function isEnabled(thing: { readonly enabled?: boolean | undefined }): bo
 export function some<T>(list: T[]): T[] | undefined {
   return list.length > 0 ? list : undefined;
 }
+
+/** A port, with the path of its entry in component.yaml. */
+export type ListedPort = Port & { readonly at: Path };

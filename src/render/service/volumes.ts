@@ -3,13 +3,13 @@ import { canonical } from '../../lib/json.ts';
 import { sortedEntries } from '../../stack/merge.ts';
 import type { VolumeSpec } from '../../stack/schema/container.ts';
 
-export interface Claim {
+export interface Pvc {
   /** The name of the volume in the pod. */
   readonly volume: string;
   readonly spec: Record<string, unknown>;
 }
 
-// A claim is named after its volume, so a change here would leave users' data behind.
+// A PVC is named after its volume, so a change here would leave users' data behind.
 function nameFromPath(path: string): string {
   const slug =
     path
@@ -24,7 +24,7 @@ function sourceOf({ size, hostPath, claim, accessMode, class: storageClass }: Vo
   return canonical({ size, hostPath, claim, accessMode, storageClass });
 }
 
-export function isClaim({ size, claim }: VolumeSpec): boolean {
+export function isPvc({ size, claim }: VolumeSpec): boolean {
   return size !== undefined || claim !== undefined;
 }
 
@@ -32,8 +32,8 @@ function faultOf(spec: VolumeSpec): string | undefined {
   if ([spec.size, spec.hostPath, spec.claim].filter((source) => source !== undefined).length > 1) {
     return 'a volume takes only one of size, hostPath and claim.';
   }
-  const isForClaim = spec.class !== undefined || (spec.accessMode !== undefined && spec.claim === undefined);
-  return isForClaim && spec.size === undefined ? 'class and accessMode describe a claim. Add its size.' : undefined;
+  const isForPvc = spec.class !== undefined || (spec.accessMode !== undefined && spec.claim === undefined);
+  return isForPvc && spec.size === undefined ? 'class and accessMode describe a PVC. Add its size.' : undefined;
 }
 
 /** A pod's volumes. Containers share one by giving the same path, or the same `name`. */
@@ -58,7 +58,7 @@ export class Volumes {
     return { name, mountPath: path, subPath: spec.subPath, readOnly: spec.readOnly };
   }
 
-  /** Without `owner`, new claims are left to a StatefulSet's templates. */
+  /** Without `owner`, new PVCs are left to a StatefulSet's templates. */
   volumes(owner: string | undefined): Record<string, unknown>[] {
     return this.#sorted().flatMap(([name, { size, claim, hostPath }]): Record<string, unknown>[] => {
       if (size !== undefined) return owner ? [{ name, persistentVolumeClaim: { claimName: `${owner}-${name}` } }] : [];
@@ -67,7 +67,7 @@ export class Volumes {
     });
   }
 
-  claims(): Claim[] {
+  pvcs(): Pvc[] {
     return this.#sorted()
       .filter(([, { size }]) => size !== undefined)
       .map(([volume, { size, accessMode = 'ReadWriteOnce', class: storageClassName }]) => ({
@@ -76,9 +76,9 @@ export class Volumes {
       }));
   }
 
-  /** A claim from elsewhere counts as single-writer unless its `accessMode` is given. */
+  /** A PVC from elsewhere counts as single-writer unless its `accessMode` is given. */
   hasSingleWriter(): boolean {
-    return this.#sorted().some(([, spec]) => isClaim(spec) && !spec.accessMode?.endsWith('Many'));
+    return this.#sorted().some(([, spec]) => isPvc(spec) && !spec.accessMode?.endsWith('Many'));
   }
 
   #sorted(): [string, VolumeSpec][] {

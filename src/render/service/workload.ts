@@ -17,7 +17,7 @@ import { type ResolvedUnit, some, type UnitContext } from './unit.ts';
 export interface BuiltUnit {
   readonly workload: KubeObject;
   readonly versions: KubeObject[];
-  /** Its claims, Services, Ingresses and autoscaler. */
+  /** Its PVCs, Services, Ingresses and autoscaler. */
   readonly others: KubeObject[];
   readonly liveFiles: LiveFile[] | undefined;
 }
@@ -115,7 +115,7 @@ function workloadSpec(
     return { replicas, selector, strategy: deploymentStrategy(spec, at(template, 'spec'), pod), template };
   }
   const volumeClaimTemplates = some(
-    pod.volumes.claims().map((claim) => ({ metadata: { name: claim.volume }, spec: claim.spec })),
+    pod.volumes.pvcs().map((pvc) => ({ metadata: { name: pvc.volume }, spec: pvc.spec })),
   );
   return { replicas, serviceName: name, selector, updateStrategy: spec.strategy, template, volumeClaimTemplates };
 }
@@ -176,7 +176,7 @@ export function buildUnit(unit: ResolvedUnit, scheduling: Scheduling, context: U
   if (spec.autoscale?.min === 0 && losesPvcsWhenScaled(workload))
     context.fault(
       ['autoscale', 'min'],
-      'resting at zero would delete every claim. Raise min, or set whenScaled: Retain.',
+      'resting at zero would delete every PVC. Raise min, or set whenScaled: Retain.',
     );
 
   // A version's labels are fixed with its name, so the service's own labels stay off it.
@@ -185,11 +185,11 @@ export function buildUnit(unit: ResolvedUnit, scheduling: Scheduling, context: U
   const live = pod.liveFiles.seal({ name, namespace, labels: versionLabels }, context.hash);
   for (const fault of [...versions, ...live.objects].flatMap((version) => sizeFault(version) ?? []))
     context.fault(['files'], fault);
-  const claims = (kind === 'StatefulSet' ? [] : pod.volumes.claims()).map((claim) => ({
+  const pvcs = (kind === 'StatefulSet' ? [] : pod.volumes.pvcs()).map((pvc) => ({
     apiVersion: 'v1',
     kind: 'PersistentVolumeClaim',
-    metadata: { ...metadata, name: `${name}-${claim.volume}` },
-    spec: claim.spec,
+    metadata: { ...metadata, name: `${name}-${pvc.volume}` },
+    spec: pvc.spec,
   }));
   const network = kind === 'Job' ? [] : buildNetwork(unit, { metadata, selector }, context);
   joinMesh(unit, workload, network, context);
@@ -198,7 +198,7 @@ export function buildUnit(unit: ResolvedUnit, scheduling: Scheduling, context: U
   return {
     workload,
     versions: versions.map(detached),
-    others: [...live.objects, ...claims, ...network, ...autoscaler].map(detached),
+    others: [...live.objects, ...pvcs, ...network, ...autoscaler].map(detached),
     liveFiles: some(live.files),
   };
 }

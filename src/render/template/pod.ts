@@ -1,5 +1,5 @@
 import { UserError } from '../../lib/errors.ts';
-import type { Ref } from './reader.ts';
+import type { PodFact, Ref } from './ref.ts';
 
 // What is known only inside a running pod. A template can leave a place for it, but cannot compute with it.
 
@@ -8,7 +8,7 @@ export const POD_FACTS = {
   ip: { variable: 'TRUEUP_POD_IP', fieldPath: 'status.podIP' },
   name: { variable: 'TRUEUP_POD_NAME', fieldPath: 'metadata.name' },
   node: { variable: 'TRUEUP_POD_NODE', fieldPath: 'spec.nodeName' },
-} as const;
+} as const satisfies Record<PodFact, unknown>;
 
 /** Gives what to print in the place of a fact's variable. */
 export type PodPrinter = (variable: string) => string;
@@ -20,7 +20,7 @@ const CHOICES = 'pod.ip, pod.name or pod.node';
 export function podFact(parent: Ref, key: string, secretKey: boolean): Ref {
   if (parent.pod !== 'whole' || secretKey || !Object.hasOwn(POD_FACTS, key))
     throw new UserError(`${parent.name}.${secretKey ? '(a secret key)' : key} is not known. Use ${CHOICES}.`);
-  return { value: key, name: `pod.${key}`, secret: false, pod: key as keyof typeof POD_FACTS };
+  return { value: key, name: `pod.${key}`, secret: false, pod: key as PodFact };
 }
 
 export function refusePod(ref: Ref): void {

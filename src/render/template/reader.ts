@@ -3,25 +3,9 @@ import { at } from '../../lib/json.ts';
 import { didYouMean } from '../../stack/nearest.ts';
 import { isMap, Literal } from '../../stack/yaml.ts';
 import type { Budget } from './budget.ts';
-import { POD, type POD_FACTS, podFact, refusePod } from './pod.ts';
+import { POD, podFact, refusePod } from './pod.ts';
+import type { Ref } from './ref.ts';
 import { Concealed, type Scope } from './scope.ts';
-
-/** A value, with where it came from. */
-export interface Ref {
-  readonly value: unknown;
-  /** How messages name it. Never made from a secret. */
-  readonly name: string;
-  /** Whether it derives from `secrets`, or from a password. */
-  readonly secret: boolean;
-  /** Set for the root and the maps just below it, which are not read until one of their keys is, or all of them. */
-  readonly unread?: readonly string[] | undefined;
-  /** Set for `pod` and its keys, whose values are not known yet. */
-  readonly pod?: keyof typeof POD_FACTS | 'whole';
-  /** A partial's named arguments, which lie over its context. */
-  readonly fields?: ReadonlyMap<string, Ref>;
-  /** For a missing value, the nearest thing that is there. It is worked out only for an error. */
-  readonly hint?: (() => string) | undefined;
-}
 
 export function isMissing(ref: Ref): boolean {
   return ref.value === undefined || ref.value === null;

@@ -1,13 +1,14 @@
 import { UserError } from '../../lib/errors.ts';
 import { LIMITS } from '../../stack/limits.ts';
 import { didYouMean } from '../../stack/nearest.ts';
-import { type Place, ProblemError } from '../../stack/problem.ts';
+import { BlockedError, type Place, ProblemError } from '../../stack/problem.ts';
 import { isMap } from '../../stack/yaml.ts';
 import { Budget } from './budget.ts';
 import { checkArguments, Expressions, type Frame, nameOf } from './expressions.ts';
 import { HELPERS } from './helpers.ts';
 import { type PodPrinter, printPod, refusePod } from './pod.ts';
-import { present, type Ref } from './reader.ts';
+import { present } from './reader.ts';
+import type { Ref } from './ref.ts';
 import type { Scope } from './scope.ts';
 import {
   type Block,
@@ -144,8 +145,8 @@ export class Render {
         fact('@first', index === 0),
         fact('@last', index === entries.length - 1),
       ];
-      const turn = { ...frame, locals: new Map([...outer, ...facts]) };
-      output += this.#program(node.program, enter(turn, node, [item, keyFact[1]]));
+      const iteration = { ...frame, locals: new Map([...outer, ...facts]) };
+      output += this.#program(node.program, enter(iteration, node, [item, keyFact[1]]));
     }
     return output;
   }
@@ -203,6 +204,7 @@ function located<T>(node: Located, frame: Frame, work: () => T): T {
     return work();
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    throw new ProblemError({ place: placeIn(frame.source.place, node.loc.start), message: error.message });
+    const cause = error instanceof BlockedError ? { blockedBy: error.blockedBy } : {};
+    throw new ProblemError({ place: placeIn(frame.source.place, node.loc.start), message: error.message, ...cause });
   }
 }

@@ -19,8 +19,8 @@ export async function playVolumes(context: Context): Promise<void> {
     allowVolumeExpansion: true,
   };
   await client.request({ method: 'POST', path: CLASSES, body });
-  await reconcileEach(context, '/api/v1/persistentvolumeclaims', (claim) =>
-    stringAt(claim, 'spec', 'volumeName') ? expand(client, claim) : provision(client, claim),
+  await reconcileEach(context, '/api/v1/persistentvolumeclaims', (pvc) =>
+    stringAt(pvc, 'spec', 'volumeName') ? expand(client, pvc) : provision(client, pvc),
   );
   await reconcileEach(context, VOLUMES, (volume) => reclaim(client, volume));
 }
@@ -38,41 +38,41 @@ function reconcileEach(
   return objects.follow(context, path, (key) => queue.mark(key));
 }
 
-function volumeNameOf(claim: KubeObject): string {
-  return `pvc-${claim.metadata.uid}`;
+function volumeNameOf(pvc: KubeObject): string {
+  return `pvc-${pvc.metadata.uid}`;
 }
 
 // The controller sets this annotation when it wants a volume: at once, or when the first consumer has a node.
-async function provision(client: Client, claim: KubeObject): Promise<void> {
-  const { name, namespace, uid, annotations } = claim.metadata;
+async function provision(client: Client, pvc: KubeObject): Promise<void> {
+  const { name, namespace, uid, annotations } = pvc.metadata;
   const provisioner = annotations?.[PROVISIONER];
   if (!provisioner) return;
-  const storageClassName = stringAt(claim, 'spec', 'storageClassName');
+  const storageClassName = stringAt(pvc, 'spec', 'storageClassName');
   const storageClass = await client.request({ method: 'GET', path: `${CLASSES}/${storageClassName}` });
   const body = {
-    metadata: { name: volumeNameOf(claim), annotations: { 'pv.kubernetes.io/provisioned-by': provisioner } },
+    metadata: { name: volumeNameOf(pvc), annotations: { 'pv.kubernetes.io/provisioned-by': provisioner } },
     spec: {
-      capacity: { storage: at(claim, 'spec', 'resources', 'requests', 'storage') },
-      accessModes: at(claim, 'spec', 'accessModes'),
-      volumeMode: at(claim, 'spec', 'volumeMode'),
+      capacity: { storage: at(pvc, 'spec', 'resources', 'requests', 'storage') },
+      accessModes: at(pvc, 'spec', 'accessModes'),
+      volumeMode: at(pvc, 'spec', 'volumeMode'),
       storageClassName,
       persistentVolumeReclaimPolicy: at(storageClass, 'reclaimPolicy'),
       claimRef: { apiVersion: 'v1', kind: 'PersistentVolumeClaim', name, namespace, uid },
-      csi: { driver: DRIVER, volumeHandle: volumeNameOf(claim) },
+      csi: { driver: DRIVER, volumeHandle: volumeNameOf(pvc) },
     },
   };
   await unless([409], client.request({ method: 'POST', path: VOLUMES, body }));
 }
 
-async function expand(client: Client, claim: KubeObject): Promise<void> {
-  const storage = stringAt(claim, 'spec', 'resources', 'requests', 'storage');
-  const ours = stringAt(claim, 'spec', 'volumeName') === volumeNameOf(claim);
-  if (!ours || stringAt(claim, 'status', 'phase') !== 'Bound') return;
-  if (storage === stringAt(claim, 'status', 'capacity', 'storage')) return;
+async function expand(client: Client, pvc: KubeObject): Promise<void> {
+  const storage = stringAt(pvc, 'spec', 'resources', 'requests', 'storage');
+  const ours = stringAt(pvc, 'spec', 'volumeName') === volumeNameOf(pvc);
+  if (!ours || stringAt(pvc, 'status', 'phase') !== 'Bound') return;
+  if (storage === stringAt(pvc, 'status', 'capacity', 'storage')) return;
   const patch = (path: string, body: object): Promise<unknown> =>
     client.request({ method: 'PATCH', path, body, contentType: MERGE_PATCH });
-  const { name, namespace } = claim.metadata;
-  await patch(`${VOLUMES}/${volumeNameOf(claim)}`, { spec: { capacity: { storage } } });
+  const { name, namespace } = pvc.metadata;
+  await patch(`${VOLUMES}/${volumeNameOf(pvc)}`, { spec: { capacity: { storage } } });
   await patch(`/api/v1/namespaces/${namespace}/persistentvolumeclaims/${name}/status`, {
     status: { capacity: { storage } },
   });

@@ -38,7 +38,7 @@ export class Mirror implements Repository {
   }
 
   readonly query: Query = async (args, input, signal) => {
-    const path = this.#claim();
+    const path = this.#adopt();
     if (path === undefined) throw new GitFailure('the cache is gone');
     return this.#queryAt(path)(args, input, signal);
   };
@@ -72,14 +72,14 @@ export class Mirror implements Repository {
     this.#path = undefined;
   }
 
-  #claim(): string | undefined {
+  #adopt(): string | undefined {
     this.#path ??= adoptMirror(this.#options.cacheDir, this.#options.remote.url);
     return this.#path;
   }
 
   /** Undefined when there is no copy, or the copy may be at fault. */
   async #update(signal: AbortSignal | undefined, mayRetry = true): Promise<string | undefined> {
-    const path = this.#claim();
+    const path = this.#adopt();
     if (path === undefined) return undefined;
     try {
       return await this.#fetchRef(path, signal);

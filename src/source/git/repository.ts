@@ -1,4 +1,5 @@
 import { UserError } from '../../lib/errors.ts';
+import { RefError } from '../ref-error.ts';
 import type { Variables } from './environment.ts';
 import { GitFailure, runGit } from './run.ts';
 
@@ -22,11 +23,11 @@ export async function commitNamed(query: Query, name: string): Promise<string | 
   return /^([\da-f]+) commit /.exec(answer.toString())?.[1];
 }
 
-export function missingRef(ref: string, where: string): UserError {
-  return new UserError(
+export function missingRef(ref: string, where: string): RefError {
+  return new RefError((flag) =>
     ref === 'HEAD'
-      ? `${where} has no default branch. Push a commit to it, or name a branch with --ref.`
-      : `There is no branch, tag or commit "${ref}" in ${where}. Check --ref, and that it is pushed.`,
+      ? `${where} has no default branch. Push a commit to it, or name a branch with ${flag}.`
+      : `There is no branch, tag or commit "${ref}" in ${where}. Check ${flag}, and that it is pushed.`,
   );
 }
 

@@ -19,7 +19,7 @@ function formatPath(path: Path): string {
 }
 
 export function problemAt(locate: Locate, path: Path, message: string): Problem {
-  return { place: locate(path), message: path.length > 0 ? `${formatPath(path)}: ${message}` : message };
+  return { place: locate(path), message: path.length > 0 ? `${formatPath(path)}: ${message}` : message, path };
 }
 
 function wording(issue: z.core.$ZodRawIssue): string | undefined {

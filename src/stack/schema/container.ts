@@ -82,16 +82,16 @@ const file = keys({
 
 const volume = keys({
   enabled,
-  size: matching(/^\d+(\.\d+)?([KMGTPE]i|[kMGTPE])?$/, 'expected a size such as 10Gi.').describe('Makes a claim.'),
-  class: text.describe("The claim's StorageClass."),
+  size: matching(/^\d+(\.\d+)?([KMGTPE]i|[kMGTPE])?$/, 'expected a size such as 10Gi.').describe('Makes a PVC.'),
+  class: text.describe("The PVC's StorageClass."),
   accessMode: z
     .enum(['ReadWriteOnce', 'ReadWriteOncePod', 'ReadWriteMany', 'ReadOnlyMany'])
     .describe('ReadWriteOnce by default.'),
   name: matching(/^[a-z0-9]([-a-z0-9]{0,38}[a-z0-9])?$/, 'use at most 40 lower-case letters, digits and "-".').describe(
-    "The volume's name, made from its path by default. It keeps a claim when the path changes.",
+    "The volume's name, made from its path by default. It keeps a PVC when the path changes.",
   ),
   hostPath: matching(/^\//, 'expected an absolute path.').describe('A path on the node.'),
-  claim: filled.describe('The name of a claim that is defined elsewhere.'),
+  claim: filled.describe('The name of a PVC that is defined elsewhere.'),
   readOnly: flag.describe('Mounts it read-only.'),
   subPath: filled.describe('Mounts only this path of the volume.'),
 });
@@ -168,7 +168,7 @@ export const containerKeys = {
     .describe('A path in the container: a file of files/.'),
   volumes: z
     .record(mountPath, volume)
-    .describe('A path in the container: a claim, a host path, or {} for scratch space.'),
+    .describe('A path in the container: a PVC, a host path, or {} for scratch space.'),
   resources: keys({
     requests: quantities.describe('What is set aside for the container, as in {cpu: 100m, memory: 64Mi}.'),
     limits: quantities.describe('The most that it may use.'),

@@ -15,7 +15,7 @@ test('two stacks share nothing but the namespace, however long their names', () 
   expect(keysOf({ stack: a, account }).filter((key) => other.includes(key))).toEqual(['/Namespace//ops']);
 });
 
-test('installing again with an account replaces every object, so that no wide right is left', () => {
+test('installing again with an account replaces every object, so that no wide RBAC rule is left', () => {
   expect(keysOf({ account })).toEqual(expect.arrayContaining(keysOf({})));
   expect(JSON.stringify(manifestsOf({ ...usual, account }))).not.toContain('*');
 });

@@ -29,7 +29,7 @@ test.each([
   ['kind: DaemonSet, replicas: 2', 'replicas: does not apply to a DaemonSet'],
   [
     'kind: StatefulSet, autoscale: {min: 0, max: 2, cpu: 50}, spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete} }',
-    'autoscale.min: resting at zero would delete every claim',
+    'autoscale.min: resting at zero would delete every PVC',
   ],
   ['kind: CronJob', 'a CronJob needs "schedule"'],
   ['schedule: "* * * * *"', 'schedule: does not apply to a Deployment'],

@@ -19,7 +19,7 @@ const TRIES = 50;
 const PAUSE_MS = 200;
 
 /** Puts into the sandbox what the real cluster has from elsewhere. Returns the stand-ins that it had to make. */
-export async function furnish(
+export async function applyPrerequisites(
   cluster: Cluster,
   given: readonly Given[],
   standIns: readonly StandIn[],
