@@ -7,7 +7,9 @@ export default defineConfig({
   test: {
     maxWorkers: 3,
     projects: [
-      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], ...timeouts } },
+      // Loading the sources again for each file would take nearly half the time, and no test mocks a module.
+      { test: { name: 'unit', include: ['test/unit/**/*.test.ts'], isolate: false, ...timeouts } },
+      { test: { name: 'integration', include: ['test/integration/**/*.test.ts'], ...timeouts } },
       {
         test: {
           name: 'e2e',

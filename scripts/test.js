@@ -12,9 +12,13 @@ function succeeds(program, args) {
   return spawnSync(program, args, { cwd: root, stdio: 'inherit' }).status === 0;
 }
 
-function count(report) {
+/** What to install, from the tests that were skipped for want of a program. */
+function remedies(files) {
+  return new Set(files.flatMap((file) => file.assertionResults.flatMap((test) => test.meta?.missing ?? [])));
+}
+
+function count(files) {
   const totals = { passed: 0, failed: 0, skipped: 0 };
-  const files = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')).testResults : [];
   for (const file of files) {
     const statuses = file.assertionResults.map((test) => test.status);
     for (const status of statuses) totals[status === 'passed' || status === 'failed' ? status : 'skipped'] += 1;
@@ -30,8 +34,11 @@ const reporters = ['--reporter=default', '--reporter=json', `--outputFile.json=$
 const ran =
   (existsSync(vitest) || succeeds('npm', ['ci', '--include=dev'])) &&
   succeeds(process.execPath, [vitest, 'run', ...reporters, ...process.argv.slice(2)]);
-const { passed, skipped, ...totals } = count(report);
+const files = existsSync(report) ? JSON.parse(readFileSync(report, 'utf8')).testResults : [];
 rmSync(folder, { recursive: true });
+
+for (const remedy of remedies(files)) console.log(`Some tests were skipped. ${remedy}`);
+const { passed, skipped, ...totals } = count(files);
 
 // A failed set-up, a dead worker or an unhandled error shows only in the exit code.
 const failed = ran ? totals.failed : Math.max(totals.failed, 1);

@@ -1,6 +1,6 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { afterAll, beforeEach, expect, onTestFinished, test } from 'vitest';
 import { type Agent, startConsul, startRelay } from '../support/consul.ts';
 import { tempFolder } from '../support/git.ts';
 import { startReceiver } from '../support/receiver.ts';
@@ -11,9 +11,10 @@ import { ageKey, encrypt } from '../support/sops.ts';
 let agent: Agent;
 let token: string;
 
-beforeAll(async () => {
-  agent = await startConsul();
-  token = await agent.newToken();
+// A test can be skipped for want of Consul, which a hook for the whole file cannot.
+beforeEach(async () => {
+  agent ??= await startConsul();
+  token ??= await agent.newToken();
 });
 afterAll(() => agent?.stop());
 

@@ -1,7 +1,10 @@
 import { expect, test } from 'vitest';
-import { addressOf, openBrowser, TOKEN } from '../support/browser.ts';
+import { addressOf, findChromium, openBrowser, TOKEN } from '../support/browser.ts';
+import { everyTestNeeds } from '../support/missing.ts';
 import { component, jobRule, running, shop } from '../support/releases.ts';
 import { scenario } from '../support/scenario.ts';
+
+everyTestNeeds(findChromium);
 
 const env = { TRUEUP_API_TOKEN: TOKEN };
 const MARKUP = '<img src=x onerror=alert(1)>';

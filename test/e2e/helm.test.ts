@@ -5,6 +5,8 @@ import { promisify } from 'node:util';
 import { dump } from 'js-yaml';
 import { expect, inject, test } from 'vitest';
 import { tempFolder } from '../support/git.ts';
+import { everyTestNeeds } from '../support/missing.ts';
+import { testProgram } from '../support/programs.ts';
 import { scenario } from '../support/scenario.ts';
 import { deployment, writesOfSync } from '../support/stacks.ts';
 
@@ -54,6 +56,8 @@ const CHART = {
     hook('wipe', 'pre-delete', '0'),
   ),
 };
+
+everyTestNeeds(() => testProgram('helm'));
 
 test('a release of the real Helm is taken over unharmed, and its upgrade hooks then run in order', async () => {
   const folder = tempFolder();

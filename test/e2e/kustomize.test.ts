@@ -3,12 +3,16 @@ import { delimiter, join } from 'node:path';
 import { expect, inject, test } from 'vitest';
 import { runCli } from '../support/cli.ts';
 import { tempFolder } from '../support/git.ts';
+import { everyTestNeeds } from '../support/missing.ts';
+import { testProgram } from '../support/programs.ts';
 import { privateSandbox } from '../support/sandbox.ts';
 import { scenario } from '../support/scenario.ts';
 import { deployment, namesOf } from '../support/stacks.ts';
 
 const corpus = process.env.TRUEUP_CORPUS;
 const withPrograms = () => ({ PATH: inject('programs') + delimiter + process.env.PATH });
+
+everyTestNeeds(() => testProgram('kustomize'));
 
 test('generated config stays while a rollback may need it, and is then collected with no prune held', async () => {
   const names = ['a', 'b', 'c', 'd', 'e', 'f'];

@@ -7,8 +7,8 @@ import { fileURLToPath } from 'node:url';
 import { dump } from 'js-yaml';
 import { expect, onTestFinished, test } from 'vitest';
 import { freePort } from '../../src/sandbox/ports.ts';
-import { findPrograms } from '../../src/sandbox/programs/find.ts';
 import { tempFolder, writeFiles } from '../support/git.ts';
+import { testProgram } from '../support/programs.ts';
 import { startReceiver } from '../support/receiver.ts';
 import { scenario } from '../support/scenario.ts';
 import { configMap } from '../support/stacks.ts';
@@ -93,7 +93,7 @@ test('pushes are told to the forge, Slack and a webhook: once, and whatever a si
 });
 
 async function startPrometheus(targets: string[]) {
-  const programs = await findPrograms([{ name: 'prometheus', conda: 'prometheus' }]);
+  const program = await testProgram('prometheus');
   const folder = tempFolder();
   const port = await freePort();
   const config = {
@@ -103,7 +103,7 @@ async function startPrometheus(targets: string[]) {
   };
   writeFiles(folder, { 'prometheus.yaml': dump(config) });
   const flags = [`--config.file=${join(folder, 'prometheus.yaml')}`, `--web.listen-address=127.0.0.1:${port}`];
-  const child = spawn(programs.path('prometheus'), flags, { cwd: folder, stdio: 'ignore' });
+  const child = spawn(program, flags, { cwd: folder, stdio: 'ignore' });
   const exited = once(child, 'exit');
   onTestFinished(async () => {
     child.kill('SIGKILL');

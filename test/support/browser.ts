@@ -1,22 +1,19 @@
 import { chromium } from 'playwright-core';
 import { expect, onTestFinished } from 'vitest';
-import { locate, pathFolders } from '../../src/source/locate.ts';
+import { systemProgram } from './system.ts';
 
 export const TOKEN = 'a+token/for=tests';
 
-function findChromium() {
+/** The path of the browser, installed if need be. */
+export async function findChromium() {
   const names = ['chromium', 'chromium-browser', 'google-chrome'];
-  const path = process.env.TRUEUP_CHROMIUM || names.map((name) => locate(name, pathFolders(process.env))).find(Boolean);
-  if (path) return path;
-  throw new Error(
-    "The dashboard's tests need Chromium. Install it (Debian: apt-get install chromium), or set TRUEUP_CHROMIUM to its path.",
-  );
+  return process.env.TRUEUP_CHROMIUM || systemProgram(names, 'chromium', ', or set TRUEUP_CHROMIUM to its path');
 }
 
 /** A page in a browser of its own, which resolves no name and so reaches only loopback. It closes when the test ends. */
 export async function openBrowser(options = {}) {
   const browser = await chromium.launch({
-    executablePath: findChromium(),
+    executablePath: await findChromium(),
     args: [
       '--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1',
       '--no-proxy-server',

@@ -4,10 +4,11 @@ import { tmpdir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import type { TestProject } from 'vitest/node';
+import { messageOf } from '../../src/lib/errors.ts';
 import { findPrograms } from '../../src/sandbox/programs/find.ts';
 import { startSandbox } from '../../src/sandbox/sandbox.ts';
 import { Scratch } from '../../src/sandbox/scratch.ts';
-import { TEST_PROGRAMS } from './programs.ts';
+import { CLUSTER_PROGRAMS, TOOL_PROGRAMS } from './catalogue.ts';
 
 declare module 'vitest' {
   interface ProvidedContext {
@@ -32,9 +33,13 @@ function build(scratch: Scratch) {
 }
 
 async function gatherPrograms(folder: string) {
-  const programs = await findPrograms(TEST_PROGRAMS, { progress: console.error });
+  const options = { progress: console.error };
+  const programs = await findPrograms(CLUSTER_PROGRAMS, options);
+  // Most tests need none of these. Those that need one that is missing are skipped.
+  await findPrograms(TOOL_PROGRAMS, options).catch((error) => console.error(messageOf(error)));
   mkdirSync(folder);
-  for (const { name } of TEST_PROGRAMS) symlinkSync(programs.path(name), join(folder, name));
+  for (const { name } of [...CLUSTER_PROGRAMS, ...TOOL_PROGRAMS])
+    if (existsSync(programs.path(name))) symlinkSync(programs.path(name), join(folder, name));
   process.env.PATH = `${folder}${delimiter}${process.env.PATH}`;
   return folder;
 }

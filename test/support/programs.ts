@@ -1,30 +1,28 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, mkdtempSync, renameSync, symlinkSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
-import { CONTROLLERS, KUBERNETES_MINOR, type Program, STORE } from '../../src/sandbox/programs/catalogue.ts';
+import { messageOf } from '../../src/lib/errors.ts';
 import { findPrograms, programCache } from '../../src/sandbox/programs/find.ts';
 import { locate, pathFolders } from '../../src/source/locate.ts';
+import { CLUSTER_PROGRAMS, ON_DEMAND, TOOL_PROGRAMS } from './catalogue.ts';
+import { skipForMissing } from './missing.ts';
 
-export const TEST_PROGRAMS: readonly Program[] = [
-  ...STORE,
-  ...CONTROLLERS,
-  { name: 'kubectl', conda: `kubernetes-client=${KUBERNETES_MINOR}`, release: 'kubernetes' },
-  { name: 'kustomize', conda: 'kustomize' },
-  { name: 'helm', conda: 'kubernetes-helm' },
-  { name: 'sops', conda: 'go-sops' },
-  { name: 'age', conda: 'age' },
-  { name: 'age-keygen', conda: 'age' },
-];
+export function skipWithoutConda(name: string): never {
+  return skipForMissing(
+    `${name} is not installed. Put it on PATH, or install micromamba so that the tests can fetch it.`,
+  );
+}
 
-const ON_DEMAND: readonly Program[] = [
-  { name: 'gitea', conda: 'gitea' },
-  { name: 'consul', conda: 'consul' },
-];
+const condaTool = () =>
+  ['micromamba', 'mamba', 'conda'].map((each) => locate(each, pathFolders(process.env))).find(Boolean);
 
-/** The path of one of those programs, installed if need be: for unit tests, which have no global set-up. */
+/** The path of a program of the catalogue, installed if need be. */
 export async function testProgram(name: string) {
-  const programs = await findPrograms([...TEST_PROGRAMS, ...ON_DEMAND].filter((program) => program.name === name));
+  const wanted = [...CLUSTER_PROGRAMS, ...TOOL_PROGRAMS, ...ON_DEMAND].filter((program) => program.name === name);
+  const programs = await findPrograms(wanted).catch((error) =>
+    condaTool() ? skipForMissing(messageOf(error)) : skipWithoutConda(name),
+  );
   return programs.path(name);
 }
 
@@ -33,8 +31,7 @@ export async function packagedProgram(name: string, conda: 'openssh' | 'gnupg' |
   const link = join(programCache(process.env), conda);
   const find = () => locate(name, [...pathFolders(process.env), '/usr/sbin', join(link, 'bin')]);
   if (find()) return find();
-  const tool = ['micromamba', 'mamba', 'conda'].map((each) => locate(each, pathFolders(process.env))).find(Boolean);
-  if (!tool) throw new Error(`This test needs ${name}. Put it, or micromamba, on the PATH.`);
+  const tool = condaTool() ?? skipWithoutConda(name);
   mkdirSync(programCache(process.env), { recursive: true });
   const folder = mkdtempSync(`${link}-`);
   await promisify(execFile)(tool, [
@@ -46,7 +43,10 @@ export async function packagedProgram(name: string, conda: 'openssh' | 'gnupg' |
     '-c',
     'conda-forge',
     conda,
-  ]);
+  ]).catch((error) => {
+    rmSync(folder, { recursive: true });
+    skipForMissing(`Cannot install ${name}: ${messageOf(error).trim()}\nPut it on PATH.`);
+  });
   // By a rename, so that two installs at once do no harm.
   symlinkSync(join(folder, 'env'), join(folder, 'link'));
   renameSync(join(folder, 'link'), link);

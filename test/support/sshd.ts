@@ -5,9 +5,10 @@ import { createServer } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished, type TestContext } from 'vitest';
+import { onTestFinished } from 'vitest';
 import { type Repo, tempFolder, writeFiles } from './git.ts';
 import { packagedProgram } from './programs.ts';
+import { addSystemUser } from './system.ts';
 
 export async function sshKey() {
   const file = join(tempFolder(), 'key');
@@ -16,7 +17,7 @@ export async function sshKey() {
 }
 
 /** A real sshd on loopback, one process a connection, that lets this key fetch this repository and do nothing else. */
-export async function serveSsh(repo: Repo, publicKey: string, skip: TestContext['skip']) {
+export async function serveSsh(repo: Repo, publicKey: string) {
   const sshd = await packagedProgram('sshd', 'openssh');
   const folder = tempFolder();
   const host = await sshKey();
@@ -32,9 +33,9 @@ export async function serveSsh(repo: Repo, publicKey: string, skip: TestContext[
   writeFiles(folder, { authorized: `restrict ${publicKey}\n`, config: `${settings.join('\n')}\n` });
   const config = ['-f', join(folder, 'config')];
   // Only when root runs it does sshd need these two.
-  const complaint = spawnSync(sshd, ['-t', ...config], { encoding: 'utf8' }).stderr;
-  if (complaint.includes('Privilege separation user')) skip('Run by root, sshd needs a user named sshd.');
-  const missing = /Missing privilege separation directory: (\S+)/.exec(complaint)?.[1];
+  const complaint = () => spawnSync(sshd, ['-t', ...config], { encoding: 'utf8' }).stderr;
+  if (complaint().includes('Privilege separation user')) await addSystemUser('sshd');
+  const missing = /Missing privilege separation directory: (\S+)/.exec(complaint())?.[1];
   if (missing) mkdirSync(missing, { recursive: true, mode: 0o755 });
 
   const server = createServer({ pauseOnConnect: true }, (socket) => {

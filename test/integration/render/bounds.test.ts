@@ -2,12 +2,14 @@ import { execFileSync } from 'node:child_process';
 import { fileURLToPath } from 'node:url';
 import { buildSync } from 'esbuild';
 import { expect, test } from 'vitest';
+import { createRepo, tempFolder } from '../../support/git.ts';
 
 // Each case runs in a process with a small heap, so what grows or never ends fails its test and spares the others.
 const [{ text: library }] = buildSync({
   stdin: {
     resolveDir: fileURLToPath(new URL('../../..', import.meta.url)),
     contents: `export { Renderer } from './src/render/renderer.ts';
+      export { openSource } from './src/source/open.ts';
       export { keyedHasher } from './src/lib/hash.ts';
       export { memorySnapshot } from './test/support/snapshot.ts';`,
   },
@@ -137,4 +139,36 @@ test.each([
     return (await heapAfter(25, 75)) - before;`);
   // Keeping each of the 50 versions once would take 19 MiB.
   expect(grownMiB).toBeLessThan(5);
+});
+
+test.each([
+  ['a remote', 'url'],
+  ['a working folder', 'dir'],
+] as const)('old versions of a Secret that is read from %s are let go', (_name, location) => {
+  const repo = createRepo({ 'trueup.yaml': 'name: shop', 'components/app/manifests/a.yaml': '' });
+  const grownMiB = inOwnProcess(`
+    const { dir, location, cacheDir } = ${JSON.stringify({ dir: repo.dir, location: repo[location], cacheDir: tempFolder() })};
+    const git = (...args) => require('node:child_process').execFileSync('git', args, { cwd: dir, stdio: 'pipe' });
+    const source = library.openSource(location, { env: process.env, cacheDir });
+    const heapAfter = async (from, to) => {
+      for (let version = from; version < to; version += 1) {
+        const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'a' }, stringData: { key: 'x'.repeat(400_000) + version } };
+        require('node:fs').writeFileSync(dir + '/components/app/manifests/a.yaml', JSON.stringify(secret));
+        git('-c', 'user.name=a', '-c', 'user.email=a@example.com', 'commit', '--no-gpg-sign', '-am', 'next');
+        git('push', 'origin', 'HEAD');
+        const { components } = await renderer.render(await source.fetch(), context);
+        if (components.get('app')?.objects.length !== 1) throw new Error('the Secret did not render');
+      }
+      // Buffers are freed only after the collection that finds them dead.
+      gc();
+      gc();
+      const { heapUsed, external } = process.memoryUsage();
+      return (heapUsed + external) / 2 ** 20;
+    };
+    const before = await heapAfter(0, 5);
+    const after = await heapAfter(5, 30);
+    await source.close();
+    return after - before;`);
+  // Keeping each of the 25 versions once would take 9 MiB.
+  expect(grownMiB).toBeLessThan(4);
 });

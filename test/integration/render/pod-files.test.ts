@@ -4,7 +4,9 @@ import { tmpdir } from 'node:os';
 import { dirname, join, relative } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { locate, pathFolders } from '../../../src/source/locate.ts';
-import { APP, decrypt, find, objectsOf, podOf, problems, render, sealed, web } from './render.ts';
+import { INSTALL_MS } from '../../support/missing.ts';
+import { systemProgram } from '../../support/system.ts';
+import { APP, decrypt, find, objectsOf, podOf, problems, render, sealed, web } from '../../unit/render/render.ts';
 
 const FILES = 'components/app/files';
 const FACTS = { 'status.podIP': 'fd00::7', 'metadata.name': 'web-0', 'spec.nodeName': 'n1.example.com' };
@@ -46,43 +48,42 @@ function runInit(stack, shell: string) {
 
 const program = (name: string) => locate(name, pathFolders(process.env));
 
-test.for(['sh', 'dash', 'bash', 'busybox'])(
-  'the init script writes every byte as it is, in %s',
-  async (shell, { skip }) => {
-    if (!program(shell)) skip(`${shell} is not installed`);
-    const owner = process.getuid() === 0 ? '999:998' : `${process.getuid()}:${process.getgid()}`;
-    const files = {
-      '/etc/a.conf': 'a.hbs',
-      "/etc/it's $(a) b": { from: 'secret.hbs', mode: '0400', owner },
-      '/etc/blob': { from: 'blob', owner },
-      '/etc/long': 'long.hbs',
-    };
-    const stack = await render(
-      {
-        ...web(`files: ${JSON.stringify(files)}`),
-        'values.yaml': `text: ${JSON.stringify(AWKWARD)}`,
-        'secrets.yaml': sealed(`word: "it's-s3cret"`),
-        'partials/listen.hbs': 'listen {{on}}\n',
-        [`${FILES}/a.hbs`]: '{{pod.ip}}{{values.text}}{{pod.name}}{{pod.node}}\n  {{> listen on=pod.ip}}\nno newline',
-        [`${FILES}/secret.hbs`]: '{{secrets.word}}@{{pod.name}}',
-        [`${FILES}/blob`]: BINARY,
-        [`${FILES}/long.hbs`]: `${'x'.repeat(300_000)}{{pod.ip}}`,
-      },
-      { decrypt },
-    );
-    const written = runInit(stack, shell);
-    const text = (path: string) => readFileSync(written(path), 'utf8');
-    expect(text('/etc/a.conf')).toBe(`fd00::7${AWKWARD}web-0n1.example.com\n  listen fd00::7\nno newline`);
-    expect(text("/etc/it's $(a) b")).toBe("it's-s3cret@web-0");
-    expect(readFileSync(written('/etc/blob'))).toEqual(BINARY);
-    expect(text('/etc/long')).toBe(`${'x'.repeat(300_000)}fd00::7`);
-    const { mode, uid, gid } = statSync(written("/etc/it's $(a) b"));
-    expect([mode & 0o777, `${uid}:${gid}`]).toEqual([0o400, owner]);
-    expect(statSync(written('/etc/a.conf')).mode & 0o777).toBe(0o644);
-    expect(JSON.stringify(objectsOf(stack).filter(({ object }) => object.kind !== 'Secret'))).not.toContain('s3cret');
-    expect(podOf(stack, 'web').volumes).toContainEqual({ name: 'trueup-pod-files', emptyDir: { medium: 'Memory' } });
-  },
-);
+const SHELLS = ['sh', 'dash', 'bash', 'busybox'];
+
+test.for(SHELLS)('the init script writes every byte as it is, in %s', { timeout: INSTALL_MS }, async (shell) => {
+  await systemProgram([shell], shell === 'sh' ? 'dash' : shell);
+  const owner = process.getuid() === 0 ? '999:998' : `${process.getuid()}:${process.getgid()}`;
+  const files = {
+    '/etc/a.conf': 'a.hbs',
+    "/etc/it's $(a) b": { from: 'secret.hbs', mode: '0400', owner },
+    '/etc/blob': { from: 'blob', owner },
+    '/etc/long': 'long.hbs',
+  };
+  const stack = await render(
+    {
+      ...web(`files: ${JSON.stringify(files)}`),
+      'values.yaml': `text: ${JSON.stringify(AWKWARD)}`,
+      'secrets.yaml': sealed(`word: "it's-s3cret"`),
+      'partials/listen.hbs': 'listen {{on}}\n',
+      [`${FILES}/a.hbs`]: '{{pod.ip}}{{values.text}}{{pod.name}}{{pod.node}}\n  {{> listen on=pod.ip}}\nno newline',
+      [`${FILES}/secret.hbs`]: '{{secrets.word}}@{{pod.name}}',
+      [`${FILES}/blob`]: BINARY,
+      [`${FILES}/long.hbs`]: `${'x'.repeat(300_000)}{{pod.ip}}`,
+    },
+    { decrypt },
+  );
+  const written = runInit(stack, shell);
+  const text = (path: string) => readFileSync(written(path), 'utf8');
+  expect(text('/etc/a.conf')).toBe(`fd00::7${AWKWARD}web-0n1.example.com\n  listen fd00::7\nno newline`);
+  expect(text("/etc/it's $(a) b")).toBe("it's-s3cret@web-0");
+  expect(readFileSync(written('/etc/blob'))).toEqual(BINARY);
+  expect(text('/etc/long')).toBe(`${'x'.repeat(300_000)}fd00::7`);
+  const { mode, uid, gid } = statSync(written("/etc/it's $(a) b"));
+  expect([mode & 0o777, `${uid}:${gid}`]).toEqual([0o400, owner]);
+  expect(statSync(written('/etc/a.conf')).mode & 0o777).toBe(0o644);
+  expect(JSON.stringify(objectsOf(stack).filter(({ object }) => object.kind !== 'Secret'))).not.toContain('s3cret');
+  expect(podOf(stack, 'web').volumes).toContainEqual({ name: 'trueup-pod-files', emptyDir: { medium: 'Memory' } });
+});
 
 test.each([
   ['files: {/a: ip.hbs}', 65_534, undefined],

@@ -5,7 +5,7 @@ import { describe, expect, onTestFinished, test } from 'vitest';
 import { Renderer } from '../../../src/render/renderer.ts';
 import { openSource } from '../../../src/source/open.ts';
 import { createRepo } from '../../support/git.ts';
-import { APP, brokenOf, CONTEXT, configMap, find, objectsOf, problems, render, web } from './render.ts';
+import { APP, brokenOf, CONTEXT, configMap, find, objectsOf, problems, render, web } from '../../unit/render/render.ts';
 
 const MANIFEST = 'components/app/manifests/a.yaml';
 const HEAD = 'apiVersion: example.com/v1\nkind: Widget\nmetadata: {name: a}\n';

@@ -90,9 +90,9 @@ test('a private CA is trusted only when given, also through a proxy with a passw
   expect([...tunnels]).toEqual([new URL(server.url).host]);
 });
 
-test('SSH takes a key however it was saved, and only a host that is listed', async ({ skip }) => {
+test('SSH takes a key however it was saved, and only a host that is listed', async () => {
   const [key, stranger] = [await sshKey(), await sshKey()];
-  const server = await serveSsh(createRepo({ a: '1' }), key.public, skip);
+  const server = await serveSsh(createRepo({ a: '1' }), key.public);
   const scratch = join(tempFolder(), "it's 100% odd");
   writeFiles(scratch, { keep: '' });
   const mounted = fileOf(key.text.trim().replaceAll('\n', '\r\n'));

@@ -8,8 +8,8 @@ import { manifestTools } from '../../../src/tools/tools.ts';
 import { tempFolder } from '../../support/git.ts';
 import { testProgram } from '../../support/programs.ts';
 import { memorySnapshot } from '../../support/snapshot.ts';
+import { CONTEXT, configMap, deployment, find, objectsOf, podOf, problems, render } from '../../unit/render/render.ts';
 import { realTools } from './programs.ts';
-import { CONTEXT, configMap, deployment, find, objectsOf, podOf, problems, render } from './render.ts';
 
 const M = 'components/app/manifests';
 const K = `${M}/kustomization.yaml`;

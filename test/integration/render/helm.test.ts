@@ -8,8 +8,8 @@ import { manifestTools } from '../../../src/tools/tools.ts';
 import { tempFolder } from '../../support/git.ts';
 import { testProgram } from '../../support/programs.ts';
 import { ageKey } from '../../support/sops.ts';
+import { APP, CONTEXT, find, objectsOf, problems, render, sealed, snapshotOf } from '../../unit/render/render.ts';
 import { realTools } from './programs.ts';
-import { APP, CONTEXT, find, objectsOf, problems, render, sealed, snapshotOf } from './render.ts';
 
 const C = 'components/app/chart';
 const chartYaml = (name = 'shop') => `apiVersion: v2\nname: ${name}\nversion: 1.0.0\n`;
