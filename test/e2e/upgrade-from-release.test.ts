@@ -1,0 +1,99 @@
+import { execFile, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { expect, inject, onTestFinished, test } from 'vitest';
+import { historyOf, STATE } from '../support/faults.ts';
+import { tempFolder } from '../support/git.ts';
+import { chapters, component, created, expectExit, jobRule, mounted, running, shop } from '../support/releases.ts';
+import { scenario } from '../support/scenario.ts';
+
+/** Today's code must take over from each of these. Add the commit of every release. */
+const RELEASED_COMMITS = ['99079560b85c641e30897d81577814cc5eb75ae9'];
+
+const root = fileURLToPath(new URL('../..', import.meta.url));
+const run = promisify(execFile);
+
+/** Builds a commit of this repository with today's node_modules, and returns the path of its CLI. */
+async function build(commit: string) {
+  const folder = tempFolder();
+  await run('git', ['archive', '--output', join(folder, 'source.tar'), commit], { cwd: root }).catch((cause) => {
+    throw new Error(`This test needs the commit ${commit}. In a shallow clone, run git fetch --unshallow.`, { cause });
+  });
+  await run('tar', ['-xf', 'source.tar'], { cwd: folder });
+  symlinkSync(join(root, 'node_modules'), join(folder, 'node_modules'));
+  const dist = join(folder, 'dist');
+  await run(process.execPath, ['scripts/build.js'], { cwd: folder, env: { ...process.env, TRUEUP_DIST: dist } });
+  return join(dist, 'trueup.js');
+}
+
+/** Starts another build's daemon, and returns what kills it. */
+function startDaemon(cli: string, source: string, env: NodeJS.ProcessEnv) {
+  const flags = ['--listen', '127.0.0.1:0', '--interval', '300ms', '--lease-duration', '3s'];
+  const child = spawn(process.execPath, [cli, 'daemon', source, ...flags], {
+    env: { ...process.env, ...env },
+    stdio: ['ignore', 'ignore', 'pipe'],
+  });
+  const log = child.stderr.setEncoding('utf8').toArray();
+  const closed = once(child, 'close');
+  const kill = () => {
+    child.kill('SIGKILL');
+    return closed;
+  };
+  onTestFinished(async ({ task }) => {
+    await kill();
+    if (task.result?.state === 'fail') console.error(`The released daemon:\n${(await log).join('').slice(-4000)}`);
+  });
+  return kill;
+}
+
+const env = { PASSWORD: "{{password 'database'}}" };
+const version = (tag: number) =>
+  shop(tag, {
+    conf: `conf ${tag}`,
+    services: { web: { image: `shop:${tag}`, env, files: { '/etc/shop.conf': 'shop.conf' } } },
+  });
+const bystander = component('db', {
+  passwords: ['database'],
+  services: { db: { kind: 'StatefulSet', image: 'db:1', env, ports: [5432], volumes: { '/data': { size: '1Gi' } } } },
+  jobs: { seed: { image: 'seed:1', when: 'install' } },
+});
+
+test.for(RELEASED_COMMITS)('an upgrade that the release %s began is finished, and all else is kept', async (commit) => {
+  const cli = await build(commit);
+  const shared = { KUBECONFIG: inject('kubeconfig'), TRUEUP_CACHE_DIR: tempFolder() };
+  const s = scenario({ ...version(1), ...bystander }, { env: shared });
+  const passwords = async () => (await s.kube.get(`${STATE}/secrets`, `trueup.${s.name}.passwords`)).data;
+  const first = s.repo.git('rev-parse', 'HEAD');
+  const killReleased = startDaemon(cli, s.repo.url, shared);
+  await s.healthy();
+  const second = s.commit(version(2));
+  await s.healthy();
+  const generated = await passwords();
+  const next = await chapters(s);
+  await s.rules([jobRule('migrate', 'hold')]);
+  const third = s.commit(version(3));
+  await expect.poll(() => s.pods('trueup.dev/job=migrate')).toHaveLength(1);
+  await killReleased();
+  expect(created(await next())).toEqual(['backup', 'migrate']);
+
+  const daemon = s.daemon();
+  await expect.poll(() => daemon.stderr).toContain('leading');
+  await s.rules([]);
+  await s.healthy();
+
+  expect(created(await next())).toEqual(['web', 'worker']);
+  expect(await running(s)).toEqual(['db db:1', 'web shop:3', 'worker shop:3']);
+  expect(await historyOf(s, 'shop')).toEqual([first, second, third].map((revision) => `released ${revision}`));
+  expect(await historyOf(s, 'db')).toEqual([`released ${first}`]);
+  await expectExit(s.plan(), 0);
+
+  await expectExit(s.trueup('rollback', 'shop'), 0);
+
+  expect(created(await next())).toEqual(['web', 'worker']);
+  expect(await running(s)).toEqual(['db db:1', 'web shop:2', 'worker shop:2']);
+  expect(await mounted(s, 'web')).toBe('conf 2');
+  expect(await passwords()).toEqual(generated);
+});
