@@ -44,7 +44,7 @@ export async function inArena<T>(
 }
 
 function arenaOf(sandbox) {
-  const cluster = new Cluster(new Client(loadConnection({ kubeconfig: sandbox.kubeconfig })));
+  const cluster = new Cluster(Client.connect(loadConnection({ kubeconfig: sandbox.kubeconfig })));
   const folder = mkdtempSync(join(process.env.BENCH_FOLDER, 'arena-'));
   const children = new Set();
   const crash = {};

@@ -5,7 +5,7 @@ import { releaseClaim } from '../features/pools/release.ts';
 import { UserError } from '../lib/errors.ts';
 import { Records } from '../state/records.ts';
 import type { Flags } from './flags.ts';
-import { locateStack } from './online.ts';
+import { locateStack } from './locate.ts';
 import { interruption } from './signals.ts';
 import { count, printResult, table } from './terminal.ts';
 
@@ -18,7 +18,7 @@ export async function claim(flags: Flags, [pool = '']: readonly string[]): Promi
     timeoutMs: flags.timeout,
     data: parseData(flags.data),
   };
-  const made = await claimPods(await siteOf(flags), order, interruption());
+  const made = await claimPods(await poolClientsOf(flags), order, interruption());
   const lines = [
     `id       ${made.id}`,
     `url      ${made.url}`,
@@ -30,7 +30,7 @@ export async function claim(flags: Flags, [pool = '']: readonly string[]): Promi
 }
 
 export async function release(flags: Flags, [id = '']: readonly string[]): Promise<number> {
-  const result = await releaseClaim(await siteOf(flags), id, flags.pod);
+  const result = await releaseClaim(await poolClientsOf(flags), id, flags.pod);
   printResult(flags, result, () =>
     flags.pod === undefined
       ? `Released ${id}, with ${count(result.released.length, 'pod')}.`
@@ -40,7 +40,7 @@ export async function release(flags: Flags, [id = '']: readonly string[]): Promi
 }
 
 export async function claims(flags: Flags, [pool]: readonly string[]): Promise<number> {
-  const clients = await siteOf(flags);
+  const clients = await poolClientsOf(flags);
   const found = (await listClaims(clients)).filter((each) => pool === undefined || each.pool === pool);
   const rows = found.map((each) => [
     each.id,
@@ -55,12 +55,12 @@ export async function claims(flags: Flags, [pool]: readonly string[]): Promise<n
   return 0;
 }
 
-async function siteOf(flags: Flags): Promise<PoolClients> {
-  const { cluster, place } = await locateStack(flags);
+async function poolClientsOf(flags: Flags): Promise<PoolClients> {
+  const { cluster, ref } = await locateStack(flags);
   return {
-    stack: place.stack,
-    cluster: cluster.forStack(place.namespace),
-    records: await Records.load(cluster, place),
+    stack: ref.stack,
+    cluster: cluster.forStack(ref.namespace),
+    records: await Records.load(cluster, ref),
   };
 }
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { connect } from '../controller/session.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import { connect } from '../cluster/connect.ts';
 import { Daemon } from '../daemon/daemon.ts';
 import { type Listen, routes, serve } from '../daemon/http.ts';
 import { createLogger } from '../daemon/log.ts';
@@ -8,9 +9,9 @@ import { Metrics } from '../daemon/metrics.ts';
 import { notifiers } from '../daemon/notify/setup.ts';
 import { UserError } from '../lib/errors.ts';
 import { Renderer } from '../render/renderer.ts';
-import { consulSettings } from './consul.ts';
 import type { Flags } from './flags.ts';
 import { originOf, rendererOptions } from './offline.ts';
+import { featuresOf } from './online.ts';
 import { resyncSchedule } from './resync-cron.ts';
 import { interruption } from './signals.ts';
 import { sourceOf } from './source.ts';
@@ -25,18 +26,17 @@ export async function daemon(flags: Flags): Promise<number> {
   if (flags.source === undefined) throw new UserError('The daemon needs a source: a git URL or a folder.');
   const resyncCron = resyncSchedule(flags);
   const listen = parseListen(flags.listen);
-  const consul = consulSettings(flags);
+  const features = featuresOf(flags);
   const signal = interruption();
   const overdue = once(signal, 'abort').then(() => sleep(EXIT_MS));
-  const cluster = connect(flags);
+  const metrics = new Metrics();
+  const connection = (): Cluster => connect(flags, { onAnswer: metrics.countRequest });
+  const cluster = connection();
   const log = await createLogger({
     level: flags.logLevel,
     format: flags.logFormat ?? (process.stderr.isTTY ? 'pretty' : 'json'),
     printable: harmless,
   });
-  const metrics = new Metrics();
-  const unfenced = connect(flags);
-  cluster.client.onAnswer = unfenced.client.onAnswer = metrics.countRequest;
   const source = sourceOf(flags);
   const listeners = notifiers({
     log,
@@ -52,15 +52,15 @@ export async function daemon(flags: Flags): Promise<number> {
   const stack = rendererOptions(flags);
   const running = new Daemon({
     cluster,
-    unfenced,
-    consul,
+    claims: connection(),
+    features,
     source: metrics.counting(source),
     log,
     stack,
     resyncCron,
-    observe: (progress, deployer) => {
+    notify: (progress, controller) => {
       metrics.take(progress);
-      for (const listener of listeners) listener.take(progress, deployer);
+      for (const listener of listeners) listener.take(progress, controller);
     },
     origin: originOf(source, flags),
     renderer: new Renderer(stack),
@@ -68,9 +68,9 @@ export async function daemon(flags: Flags): Promise<number> {
     intervalMs: flags.interval,
     leaseMs: flags.leaseDuration,
   });
-  const app = routes(running);
+  const app = routes(running, process.env);
   app.get('/metrics', async (context) =>
-    context.body(await metrics.scrape(running.leader?.deployer), 200, { 'content-type': metrics.contentType }),
+    context.body(await metrics.scrape(running.leader?.controller), 200, { 'content-type': metrics.contentType }),
   );
   const server = await serve(app, listen);
   log.info(

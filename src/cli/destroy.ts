@@ -3,19 +3,21 @@ import { type Demolition, destroy as destroyStack, planDestroy } from '../contro
 import { describeKey } from '../kube/object.ts';
 import { UserError } from '../lib/errors.ts';
 import type { Flags } from './flags.ts';
-import { askerOf, asWriter, locateStack } from './online.ts';
+import { locateStack, requestClientOf } from './locate.ts';
+import { asWriter } from './online.ts';
 import { count, printResult, tell } from './terminal.ts';
 
 export async function destroy(flags: Flags): Promise<number> {
   const located = await locateStack(flags);
-  const { stack } = located.place;
+  const { stack } = located.ref;
   return asWriter(
-    askerOf(located, flags),
-    async ({ session, engine }, signal) => {
-      const demolition = await planDestroy(session, flags.allowPrune ?? false);
+    requestClientOf(located, flags),
+    flags,
+    async (controller, signal) => {
+      const { session } = controller;
+      const demolition = await planDestroy(controller, flags.allowPrune ?? false);
       if (!flags.yes) await confirm(stack, demolition);
-      engine.options = { timeoutMs: flags.timeout };
-      await destroyStack(session, engine, demolition, signal);
+      await destroyStack(controller, demolition, flags.timeout, signal);
       const kept = [...demolition.spared].map(([key, reason]) => ({ subject: describeKey(key), reason }));
       if (session.records.stack.passwords) {
         const reason = 'it holds generated passwords, which data may still need; delete it with kubectl';

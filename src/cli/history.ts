@@ -1,12 +1,12 @@
 import { shortRevision } from '../plan/transitions.ts';
 import { Records } from '../state/records.ts';
 import type { Flags } from './flags.ts';
-import { locateStack } from './online.ts';
+import { locateStack } from './locate.ts';
 import { printResult, table } from './terminal.ts';
 
 export async function history(flags: Flags, [component]: readonly string[]): Promise<number> {
-  const { cluster, place } = await locateStack(flags);
-  const records = await Records.load(cluster, place);
+  const { cluster, ref } = await locateStack(flags);
+  const records = await Records.load(cluster, ref);
   const releases = (component ? [records.named(component)] : [...records.components.values()])
     .flatMap(({ name, history: entries }) =>
       entries.toReversed().map(({ time, revision: { id, author, subject }, outcome, message }) => ({
@@ -29,7 +29,7 @@ export async function history(flags: Flags, [component]: readonly string[]): Pro
       ? `${each.message}  [${each.subject}, by ${each.author}]`
       : each.message,
   ]);
-  printResult(flags, { stack: place.stack, releases }, () =>
+  printResult(flags, { stack: ref.stack, releases }, () =>
     table(['TIME (UTC)', 'COMPONENT', 'REVISION', 'OUTCOME', 'WHAT'], rows),
   );
   return 0;

@@ -94,7 +94,7 @@ async function pinned(flags: Flags): Promise<Flags & { stack: string }> {
 }
 
 async function apply(items: readonly KubeObject[], { namespace, tenure }: Installation, flags: Flags): Promise<void> {
-  const { connect } = await import('../controller/session.ts');
+  const { connect } = await import('../cluster/connect.ts');
   const cluster = connect({ kubeconfig: flags.kubeconfig, context: flags.context });
   if (tenure === 'given') await cluster.ensureNamespace(namespace);
   for (const item of items) await cluster.apply(item);

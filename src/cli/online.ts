@@ -1,58 +1,17 @@
-import type { Cluster } from '../cluster/cluster.ts';
-import type { SyncOptions } from '../controller/engine.ts';
-import type { Report } from '../controller/progress.ts';
-import { checkCluster, connect, findStack, leaseOf, Session } from '../controller/session.ts';
-import { Deployer } from '../controller/stack-controller.ts';
-import type { ConsulSettings } from '../features/consul/client.ts';
-import type { UserError } from '../lib/errors.ts';
-import { type Asker, leaseOrDaemon } from '../requests/client.ts';
+import { connect } from '../cluster/connect.ts';
+import { Term } from '../cluster/term.ts';
+import type { FeatureFactory } from '../controller/feature.ts';
+import { StackController } from '../controller/stack-controller.ts';
+import { allFeatures } from '../features/index.ts';
+import { abortable } from '../lib/clock.ts';
+import type { RequestClient } from '../requests/client.ts';
 import type { Snapshot, Source } from '../source/snapshot.ts';
 import { readSettings } from '../stack/settings.ts';
-import type { StackRef } from '../state/records.ts';
+import { checkCluster } from '../state/locate.ts';
 import { consulSettings } from './consul.ts';
 import type { Flags } from './flags.ts';
+import type { Located } from './locate.ts';
 import { rendererOptions, withSnapshot } from './offline.ts';
-import { showProgress } from './progress.ts';
-import { interruption } from './signals.ts';
-
-export interface Located {
-  readonly cluster: Cluster;
-  readonly place: StackRef;
-}
-
-export interface Writer extends Asker {
-  readonly consul: ConsulSettings;
-}
-
-export function syncOptionsOf({
-  only,
-  retry,
-  force,
-  skipStep,
-  allowPrune,
-  wait,
-  timeout,
-  ignoreWindow,
-}: Flags): SyncOptions {
-  const retries = retry || skipStep !== undefined;
-  return {
-    only,
-    retry: retries,
-    force,
-    skipStep,
-    allowPrune: allowPrune ? 'all' : undefined,
-    noWait: wait === false,
-    timeoutMs: timeout,
-    ignoreWindow,
-    everything: true,
-  };
-}
-
-/** For a command with no source. */
-export async function locateStack(flags: Flags): Promise<Located> {
-  const cluster = connect(flags);
-  return { cluster, place: await findStack(cluster, flags.stateNamespace, flags.stack) };
-}
 
 /** For a command with a source, which names the stack. */
 export function withStack<T>(
@@ -67,44 +26,32 @@ export function withStack<T>(
     const settings = await readSettings(snapshot, rendererOptions(flags));
     await discovered;
     await checkCluster(cluster, settings);
-    return use({ cluster, place: { stack: settings.name, namespace: flags.stateNamespace } }, snapshot, source);
+    return use({ cluster, ref: { stack: settings.name, namespace: flags.stateNamespace } }, snapshot, source);
   });
 }
 
-export function askerOf({ cluster, place }: Located, flags: Flags, report: Report = showProgress): Writer {
-  return {
-    cluster,
-    place,
-    consul: consulSettings(flags),
-    lease: leaseOf(cluster, place, 'command', flags.leaseDuration),
-    report,
-    signal: interruption(),
-  };
+export function featuresOf(flags: Flags): FeatureFactory[] {
+  return allFeatures({ consul: consulSettings(flags) });
 }
 
 /** Does some work as the stack's one writer, and frees the Lease however that ends. `daemon` is called if one lives. */
 export async function asWriter<T>(
-  asker: Writer,
-  work: (deployer: Deployer, signal: AbortSignal) => Promise<T>,
+  client: RequestClient,
+  flags: Flags,
+  work: (controller: StackController, signal: AbortSignal) => Promise<T>,
   daemon: (identity: string) => Promise<T>,
 ): Promise<T> {
-  const { cluster, place, lease, report } = asker;
-  const holder = await leaseOrDaemon(asker).catch((error: unknown) => {
-    asker.signal.throwIfAborted();
-    throw error;
-  });
-  if (holder) return daemon(holder.identity);
-  let deployer: Deployer | undefined;
+  const features = featuresOf(flags);
+  const term = await abortable(client.leaseOrDaemon(), client.config.signal);
+  if (!(term instanceof Term)) return daemon(term.identity);
+  let controller: StackController | undefined;
   try {
-    deployer = new Deployer(await Session.open(cluster, place, 'write', asker.consul), report, false);
-    const signal = AbortSignal.any([asker.signal, lease.lost]);
+    controller = await StackController.open({ ...client.config, features, term, role: 'command' });
+    const signal = AbortSignal.any([client.config.signal, term.signal]);
     signal.throwIfAborted();
-    const ended = new Promise<never>((_, reject) =>
-      signal.addEventListener('abort', () => reject(signal.reason as UserError)),
-    );
-    return await Promise.race([work(deployer, signal), ended]);
+    return await abortable(work(controller, signal), signal);
   } finally {
-    await deployer?.close();
-    await lease.release();
+    await controller?.close();
+    await term.release();
   }
 }

@@ -15,9 +15,9 @@ import { printResult } from './terminal.ts';
 export function outputs(flags: Flags): Promise<number> {
   const { out } = flags;
   if (!out) throw new UserError('Name a folder for the files, as in `trueup outputs --out client`.');
-  return withStack(flags, async ({ cluster, place }, snapshot) => {
-    const session = await Session.open(cluster, place, 'read', {});
-    if (!session.records.exists) throw new UserError(`${place.stack} is not deployed here. Run \`trueup sync\` first.`);
+  return withStack(flags, async ({ cluster, ref }, snapshot) => {
+    const session = await Session.open({ cluster, ref, role: 'reader', report: () => {} });
+    if (!session.records.exists) throw new UserError(`${ref.stack} is not deployed here. Run \`trueup sync\` first.`);
     const renderer = new Renderer(rendererOptions(flags));
     const stack = await session.render(renderer, snapshot);
     // A broken component is not deployed as git has it, so what git says of it may not hold.

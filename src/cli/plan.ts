@@ -1,18 +1,16 @@
-import { preview } from '../controller/preview/cluster.ts';
-import { Session } from '../controller/session.ts';
-import { checkSyncOptions } from '../controller/sync-options.ts';
+import { StackController } from '../controller/stack-controller.ts';
 import { UserError } from '../lib/errors.ts';
 import type { Preview } from '../plan/preview/model.ts';
 import { hasChanges, summaryOf } from '../plan/preview/summary.ts';
 import { Renderer } from '../render/renderer.ts';
 import { ProblemError } from '../stack/problem.ts';
-import { consulSettings } from './consul.ts';
 import type { Flags } from './flags.ts';
 import { rendererOptions } from './offline.ts';
-import { syncOptionsOf, withStack } from './online.ts';
+import { featuresOf, withStack } from './online.ts';
 import { previewFrom } from './plan/from.ts';
 import { asMarkdown, failureAsMarkdown } from './plan/markdown.ts';
 import { asText } from './plan/text.ts';
+import { syncOptionsOf } from './sync-options.ts';
 import { harmless, print, printResult, tell } from './terminal.ts';
 
 export async function plan(flags: Flags): Promise<number> {
@@ -37,10 +35,9 @@ export async function plan(flags: Flags): Promise<number> {
 }
 
 function previewCluster(flags: Flags): Promise<Preview> {
-  return withStack(flags, async ({ cluster, place }, snapshot) => {
-    const session = await Session.open(cluster, place, 'read', consulSettings(flags));
-    const stack = await session.render(new Renderer(rendererOptions(flags)), snapshot);
-    checkSyncOptions(stack, syncOptionsOf(flags), [...session.records.components.keys()]);
-    return preview(session, stack, snapshot.revision, syncOptionsOf(flags));
+  return withStack(flags, async ({ cluster, ref }, snapshot) => {
+    const features = featuresOf(flags);
+    const controller = await StackController.open({ cluster, ref, features, role: 'reader', report: () => {} });
+    return controller.preview({ snapshot, renderer: new Renderer(rendererOptions(flags)) }, syncOptionsOf(flags));
   });
 }

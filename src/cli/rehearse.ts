@@ -65,7 +65,7 @@ async function play(
     nodes,
     given: (flags.with ?? []).flatMap((file) => readGiven(file, later.stack.settings.namespace)),
     failing: flags.fail,
-    orders: { allowPrune: flags.allowPrune ? 'all' : undefined, timeoutMs: flags.timeout ?? TIMEOUT_MS },
+    options: { allowPrune: flags.allowPrune ? 'all' : undefined, timeoutMs: flags.timeout ?? TIMEOUT_MS },
     stateNamespace: flags.stateNamespace,
     programsDir: flags.programs,
     say: tell,

@@ -1,10 +1,12 @@
+import type { Answer } from '../controller/answer.ts';
 import type { Scale } from '../features/scaling/scale.ts';
 import { UserError } from '../lib/errors.ts';
-import { askDaemon } from '../requests/client.ts';
-import { type Answer, type Command, carryOut } from '../requests/handlers.ts';
+import { carryOut } from '../requests/handlers.ts';
+import type { Command } from '../requests/schema.ts';
 import { commitId } from './commit-id.ts';
 import type { Action, Flags } from './flags.ts';
-import { askerOf, asWriter, locateStack } from './online.ts';
+import { locateStack, requestClientOf } from './locate.ts';
+import { asWriter } from './online.ts';
 import { harmless, printResult, tell } from './terminal.ts';
 
 const MOST_REPLICAS = 10_000;
@@ -57,13 +59,14 @@ function assignment(text: string): [string, string] {
 }
 
 async function request(flags: Flags, command: Command): Promise<number> {
-  const asker = askerOf(await locateStack(flags), flags);
-  const answer: Answer | undefined =
-    (await askDaemon(asker, command)) ??
+  const client = requestClientOf(await locateStack(flags), flags);
+  const answer =
+    (await client.ask(command)) ??
     (await asWriter<Answer | undefined>(
-      asker,
-      (deployer, signal) => carryOut(deployer, command, signal),
-      () => askDaemon(asker, command),
+      client,
+      flags,
+      (controller, signal) => carryOut(controller, command, signal),
+      () => client.ask(command),
     ));
   if (!answer) throw new UserError('The daemon holds the Lease but does not take up requests. Its log will say why.');
   printResult(flags, answer.result ?? answer, () => harmless(answer.output));

@@ -2,12 +2,12 @@ import { shortRevision } from '../plan/transitions.ts';
 import { Records } from '../state/records.ts';
 import { type ScalingStatus, statusOf } from '../state/status.ts';
 import type { Flags } from './flags.ts';
-import { locateStack } from './online.ts';
+import { locateStack } from './locate.ts';
 import { harmless, printResult, table } from './terminal.ts';
 
 export async function status(flags: Flags): Promise<number> {
-  const { cluster, place } = await locateStack(flags);
-  const result = statusOf(await Records.load(cluster, place));
+  const { cluster, ref } = await locateStack(flags);
+  const result = statusOf(await Records.load(cluster, ref));
   const rows = result.components.map(({ name, state, revision, message }) => [
     name,
     state,

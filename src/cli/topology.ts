@@ -22,9 +22,6 @@ export async function topology(flags: Flags): Promise<number> {
 }
 
 async function liveNodes(flags: Flags): Promise<readonly NodeInfo[]> {
-  const [{ connect }, { Nodes }] = await Promise.all([
-    import('../controller/session.ts'),
-    import('../cluster/nodes.ts'),
-  ]);
+  const [{ connect }, { Nodes }] = await Promise.all([import('../cluster/connect.ts'), import('../cluster/nodes.ts')]);
   return new Nodes(connect(flags).client, new AbortController().signal).list();
 }

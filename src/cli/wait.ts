@@ -1,10 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { connect } from '../cluster/connect.ts';
 import { isOutage } from '../cluster/errors.ts';
-import { connect, findStack, NoStack } from '../controller/session.ts';
 import { pauses } from '../lib/backoff.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { messageOf, UserError } from '../lib/errors.ts';
 import { shortRevision } from '../plan/transitions.ts';
+import { findStack, NoStack } from '../state/locate.ts';
 import { Records } from '../state/records.ts';
 import { lookAtUnwatched, outcomeOf, type RevisionOutcome } from '../state/revision-outcome.ts';
 import { statusOf } from '../state/status.ts';

@@ -16,8 +16,10 @@ import { canonical } from '../lib/json.ts';
 import { type Live, summarise } from '../plan/live.ts';
 import type { HealthRule } from '../stack/schema/health.ts';
 import { type Cluster, collectionPath } from './cluster.ts';
-import { hasStatus } from './errors.ts';
+import type { Resource } from './discovery.ts';
+import { hasStatus, unless } from './errors.ts';
 import { Probe } from './probe.ts';
+import { throughOutages } from './retry.ts';
 import { watchCollection } from './watch.ts';
 
 export type ChangeListener = (key: ObjectKey, before: Live | undefined, after: Live | undefined) => void;
@@ -34,8 +36,11 @@ export class LiveCache {
   onChange: ChangeListener = () => {};
   /** Hears of a watch that is refused, since drift then goes unseen. */
   onForbidden: (message: string) => void = () => {};
+  /** Hears that etcd was restored from a backup, after which nothing here can be trusted. */
+  onRewind: () => void = () => {};
   private rules: readonly HealthRule[] = [];
-  private rejudging = false;
+  /** The kinds whose objects may still carry a verdict of rules that have been replaced. */
+  private readonly misjudged = new Set<string>();
   private judge = judgeWith();
   private readonly cluster: Cluster;
   private readonly stack: string;
@@ -79,7 +84,7 @@ export class LiveCache {
       const object = await request();
       const known = this.get(key);
       const same = object && known?.resourceVersion === object.metadata.resourceVersion;
-      expected = same && !this.rejudging ? known : object && summarise(object, this.judge);
+      expected = same && !this.misjudged.has(object.kind) ? known : object && summarise(object, this.judge);
       if (expected ? Number(expected.resourceVersion) > writing.seen || !writing.seen : !writing.seen)
         this.store(key, expected);
       return object;
@@ -92,14 +97,15 @@ export class LiveCache {
 
   /** Returns whether the rules are new. Then the objects that old or new ones speak of have been judged again. */
   async judgeBy(rules: readonly HealthRule[] = []): Promise<boolean> {
-    if (canonical(rules) === canonical(this.rules)) return false;
-    const kinds = new Set([...rules, ...this.rules].map(({ kind }) => kind));
-    this.judge = judgeWith(rules);
-    this.rejudging = true;
+    if (canonical(rules) !== canonical(this.rules)) {
+      for (const { kind } of [...rules, ...this.rules]) this.misjudged.add(kind);
+      this.rules = rules;
+      this.judge = judgeWith(rules);
+    }
+    if (this.misjudged.size === 0) return false;
     const refs = [...this.objects.keys()].map((key) => keyRef(key, `${keyGroup(key)}/any`));
-    await Promise.all(refs.filter(({ kind }) => kinds.has(kind)).map((ref) => this.fetch(ref)));
-    this.rejudging = false;
-    this.rules = rules;
+    await Promise.all(refs.filter(({ kind }) => this.misjudged.has(kind)).map((ref) => this.fetch(ref)));
+    this.misjudged.clear();
     return true;
   }
 
@@ -114,13 +120,13 @@ export class LiveCache {
     signal.throwIfAborted();
     return new Promise((resolve, reject) => {
       const end = (): void => {
-        clearTimeout(timer);
+        cancel();
         for (const key of keys) this.waiters.off(key, end);
         signal.removeEventListener('abort', end);
         if (signal.aborted) reject(signal.reason as Error);
         else resolve();
       };
-      const timer = setTimeout(end, Math.max(ms, 0));
+      const cancel = this.cluster.client.clock.after(ms, end);
       for (const key of keys) this.waiters.on(key, end);
       signal.addEventListener('abort', end);
     });
@@ -155,9 +161,9 @@ export class LiveCache {
   }
 
   private async start(id: string, ref: ObjectRef, namespace: string | undefined): Promise<void> {
-    const resource = await this.cluster.discovery.anyVersion(ref);
-    if (!resource) return void this.watches.delete(id);
+    const { cluster } = this;
     const ended = new AbortController();
+    this.closed.signal.throwIfAborted();
     this.closed.signal.addEventListener('abort', () => ended.abort(), { signal: ended.signal });
     const dropMissing = (uids: ReadonlySet<string>, version: number): void => {
       for (const [key, live] of this.objects) {
@@ -165,30 +171,39 @@ export class LiveCache {
         if (inside && live.stack === this.stack && !uids.has(live.uid)) this.seen(key, version, undefined);
       }
     };
-    // The CRD went away, or no longer serves this version. Whoever needs the kind next starts a new watch.
-    const giveUp = (): void => {
+    // The version was retired, or the whole kind. A new watch finds out which.
+    const startAgain = (): void => {
       ended.abort();
       this.watches.delete(id);
-      this.cluster.discovery.forget(ref);
-      dropMissing(new Set(), Number.POSITIVE_INFINITY);
+      cluster.discovery.forget(ref);
+      throughOutages(cluster.client, () => this.watchOnce(ref, namespace), this.closed.signal).catch(() => {});
     };
-    try {
-      await watchCollection(this.cluster.client, {
+    const follow = async (resource: Resource): Promise<true> => {
+      await watchCollection(cluster.client, {
         path: collectionPath(resource, namespace),
         labelSelector: `${LABEL.stack}=${this.stack}`,
         signal: ended.signal,
         onObject: (object) => this.seen(keyOf(object), Number(object.metadata.resourceVersion), object),
         onDelete: (object) => this.seen(keyOf(object), Number(object.metadata.resourceVersion) + 0.5, undefined),
         onListed: (uids, version) => dropMissing(uids, Number(version) + 0.5),
+        onRewind: () => this.onRewind(),
         onError: (error) => {
-          if (hasStatus(error, 404)) giveUp();
+          if (hasStatus(error, 404)) startAgain();
           if (hasStatus(error, 403)) this.onForbidden(error.message);
         },
       });
-    } catch (error) {
-      if (!hasStatus(error, 404)) throw error;
-      giveUp();
+      return true;
+    };
+    let following: true | undefined;
+    try {
+      following = await unless([404], cluster.inServedVersion(ref, follow));
+    } finally {
+      if (!following) ended.abort();
     }
+    if (following) return;
+    // The server does not have the kind. Whoever needs it next starts a new watch.
+    this.watches.delete(id);
+    dropMissing(new Set(), Number.POSITIVE_INFINITY);
   }
 
   private seen(key: ObjectKey, version: number, object: KubeObject | undefined): void {

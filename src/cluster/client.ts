@@ -1,9 +1,10 @@
 import { setMaxListeners } from 'node:events';
 import type { IncomingMessage } from 'node:http';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Limiter } from '../kube/limiter.ts';
+import PQueue from 'p-queue';
+import { type Backoff, backoff } from '../lib/backoff.ts';
+import { abortable, type Clock, sleep, systemClock } from '../lib/clock.ts';
 import type { Connection } from './connection.ts';
-import { ApiError, isOutage } from './errors.ts';
+import { ApiError } from './errors.ts';
 import { Transport, type Upgrade } from './transport.ts';
 
 export type Query = Readonly<Record<string, string | number | boolean | undefined>>;
@@ -19,10 +20,35 @@ export interface ApiRequest {
   readonly signal?: AbortSignal | undefined;
   /** Goes ahead of the queue. */
   readonly urgent?: boolean | undefined;
-  /** One try, with this deadline, outside the queue and the fence: for the Lease, which decides on the fence. */
+  /** One try, with this deadline, outside the queue. */
   readonly onceWithinMs?: number | undefined;
   /** The caller deals with a 429 or 503 itself: an eviction's disruption budget, an aggregated API with no backend. */
   readonly handles?: readonly number[] | undefined;
+}
+
+/** The permission to write. Once it has closed, it never opens again. */
+export interface Fence {
+  readonly signal: AbortSignal;
+  /** Throws when it has closed. */
+  assertOpen(): void;
+}
+
+export interface ClientOptions {
+  readonly clock?: Clock | undefined;
+  /** Hears of every request. The status is 0 when no answer came. */
+  readonly onAnswer?: ((method: string, status: number) => void) | undefined;
+}
+
+/** What the clients of one connection share. */
+interface Shared extends ClientOptions {
+  readonly transport: Transport;
+  readonly queue: PQueue;
+  readonly closed: AbortController;
+}
+
+interface Derivation {
+  readonly user?: string | undefined;
+  readonly fence?: Fence | undefined;
 }
 
 export const MERGE_PATCH = 'application/merge-patch+json';
@@ -30,44 +56,51 @@ export const MERGE_PATCH = 'application/merge-patch+json';
 const IN_FLIGHT = 16;
 // An admission webhook may take 30 seconds.
 const TIMEOUT_MS = 40_000;
-const RETRY_DELAYS_MS = [0, 100, 400, 1000, 2000];
-const THROTTLED_TRIES = 30;
+const RETRIES: Backoff = { firstMs: 30, longestMs: 2000, factor: 3.5 };
+const MOST_RETRIES = 5;
+const THROTTLED_MS = 120_000;
+const LONGEST_RETRY_AFTER_S = 60;
 
-/** Plain JSON requests to the API server: bounded, retried through short outages, and fenced. */
+/** Plain JSON requests to the API server: bounded, and retried through short outages. */
 export class Client {
-  /** Called before each write is sent. It throws when this process may no longer write. */
-  fence: () => void = () => {};
-  /** Hears of every request. The status is 0 when no answer came. */
-  onAnswer: (method: string, status: number) => void = () => {};
-  private readonly transport: Transport;
-  private readonly limiter: Limiter;
-  private readonly closed: AbortController;
-  private user: string | undefined;
+  readonly clock: Clock;
+  /** Fires when the client is closed, or its fence is. */
+  readonly ended: AbortSignal;
+  private readonly shared: Shared;
+  private readonly derivation: Derivation;
 
-  /** A client made from another shares its connections, its bound on requests and its end. */
-  constructor(from: Connection | Client) {
-    const shared = from instanceof Client;
-    this.transport = shared ? from.transport : new Transport(from);
-    this.limiter = shared ? from.limiter : new Limiter(IN_FLIGHT);
-    this.closed = shared ? from.closed : new AbortController();
-    setMaxListeners(0, this.closed.signal);
+  private constructor(shared: Shared, derivation: Derivation) {
+    this.shared = shared;
+    this.derivation = derivation;
+    this.clock = shared.clock ?? systemClock;
+    this.ended = derivation.fence?.signal ?? shared.closed.signal;
+    setMaxListeners(0, this.ended);
   }
 
-  /** The same client, behind the same fence, whose requests the server judges as this user's. */
-  impersonating(user: string): Client {
-    const client = new Client(this);
-    client.user = user;
-    client.fence = () => this.fence();
-    client.onAnswer = (...answer) => this.onAnswer(...answer);
-    return client;
+  static connect(connection: Connection, options: ClientOptions = {}): Client {
+    const queue = new PQueue({ concurrency: IN_FLIGHT });
+    return new Client({ ...options, transport: new Transport(connection), queue, closed: new AbortController() }, {});
   }
+
+  /** A client that sends no write, for the first time or again, once the fence has closed. */
+  fenced(fence: Fence): Client {
+    return new Client(this.shared, { ...this.derivation, fence });
+  }
+
+  /** A client behind the same fence, whose requests the server judges as this user's. */
+  as(user: string): Client {
+    return new Client(this.shared, { ...this.derivation, user });
+  }
+
+  /** Throws when this client may no longer write. */
+  readonly assertWritable = (): void => this.derivation.fence?.assertOpen();
 
   async request<T = unknown>(request: ApiRequest): Promise<T> {
     const text = await this.text(request);
     try {
       return JSON.parse(text || 'null') as T;
     } catch {
-      throw this.transport.unreachable(
+      throw this.shared.transport.unreachable(
         "its answer is not JSON. Check that the kubeconfig's server is a Kubernetes API.",
       );
     }
@@ -76,61 +109,69 @@ export class Client {
   text(request: ApiRequest): Promise<string> {
     if (request.onceWithinMs !== undefined) return this.exchange(request, request.onceWithinMs);
     // A retry keeps its slot while it waits, so that a throttling server sees fewer requests, not the next in line.
-    return this.limiter.run(() => this.persist(request), request.urgent);
+    return this.shared.queue.add(() => this.persist(request), { priority: request.urgent ? 1 : 0 });
   }
 
   /** A response to read bit by bit. It takes no slot, since it stays open. */
   async stream(request: ApiRequest, silenceMs: number): Promise<IncomingMessage> {
     const response = await this.open(request, silenceMs);
-    if (response.statusCode !== 200) await this.read(response);
+    if (response.statusCode !== 200) await this.read(response, silenceMs);
     return response.setEncoding('utf8');
   }
 
   /** For a WebSocket, which is fenced as a write is. */
-  upgrade(path: string): Promise<Upgrade> {
-    this.closed.signal.throwIfAborted();
-    this.fence();
-    return this.transport.upgrade(path, this.identity());
+  async upgrade(path: string): Promise<Upgrade> {
+    const upgrade = await this.shared.transport.upgrade(path, this.identity());
+    this.ended.throwIfAborted();
+    this.assertWritable();
+    return upgrade;
   }
 
   /** Drops every connection, so that what hangs on a dead one is tried again now. */
   reconnect(): void {
-    this.transport.close();
+    this.shared.transport.close();
   }
 
   close(): void {
-    this.closed.abort();
-    this.transport.close();
+    this.shared.closed.abort();
+    this.shared.transport.close();
   }
 
   private identity(): Record<string, string> {
-    return { 'user-agent': 'trueup', ...(this.user && { 'impersonate-user': this.user }) };
+    const { user } = this.derivation;
+    return { 'user-agent': 'trueup', ...(user && { 'impersonate-user': user }) };
   }
 
   private async persist(request: ApiRequest): Promise<string> {
-    for (let tries = 0; ; tries += 1) {
+    const began = this.clock.elapsed();
+    let uncertain = false;
+    for (let failures = 1; ; failures += 1) {
       request.signal?.throwIfAborted();
-      if (request.method !== 'GET' && !request.query?.dryRun) this.fence();
       try {
         return await this.exchange(request, TIMEOUT_MS);
       } catch (error) {
         request.signal?.throwIfAborted();
-        if (!(error instanceof ApiError) || !isOutage(error) || request.handles?.includes(error.status)) throw error;
-        const delay = error instanceof Throttled && tries < THROTTLED_TRIES ? error.delayMs : RETRY_DELAYS_MS[tries];
-        if (delay === undefined || (error.status === 401 && tries > 0)) throw error;
-        await sleep(delay, undefined, { signal: request.signal ?? this.closed.signal });
+        this.ended.throwIfAborted();
+        if (!(error instanceof ApiError)) throw error;
+        uncertain ||= isWrite(request) && error.outcome === 'unknown';
+        const delay = retryDelay(request, error, failures, this.clock.elapsed() - began);
+        if (delay === undefined) throw uncertain ? inDoubt(error) : error;
+        await abortable(sleep(this.clock, delay, this.ended), request.signal ?? this.ended);
       }
     }
   }
 
   private async exchange(request: ApiRequest, timeoutMs: number): Promise<string> {
-    return this.read(await this.open(request, timeoutMs));
+    return this.read(await this.open(request, timeoutMs), timeoutMs);
   }
 
   private open(request: ApiRequest, timeoutMs: number): Promise<IncomingMessage> {
-    this.closed.signal.throwIfAborted();
+    const { transport, closed, onAnswer } = this.shared;
+    closed.signal.throwIfAborted();
+    this.ended.throwIfAborted();
     const body = request.body === undefined ? undefined : JSON.stringify(request.body);
-    const answer = this.transport.send({
+    const signal = (request.method === 'GET' && request.signal) || this.derivation.fence?.signal;
+    const answer = transport.send({
       method: request.method,
       path: request.path + queryString(request.query),
       headers: {
@@ -143,39 +184,48 @@ export class Client {
       },
       body,
       timeoutMs,
-      signal: request.method === 'GET' ? request.signal : undefined,
+      signal,
+      beforeSending: isWrite(request) ? this.assertWritable : undefined,
     });
     answer.then(
-      (response) => this.onAnswer(request.method, response.statusCode ?? 0),
-      () => request.signal?.aborted || this.onAnswer(request.method, 0),
+      (response) => onAnswer?.(request.method, response.statusCode ?? 0),
+      () => signal?.aborted || onAnswer?.(request.method, 0),
     );
     return answer;
   }
 
-  private async read(response: IncomingMessage): Promise<string> {
-    const text = await new Promise<string>((resolve, reject) => {
-      const chunks: Buffer[] = [];
-      response.on('data', (chunk: Buffer) => chunks.push(chunk));
-      response.on('end', () => resolve(Buffer.concat(chunks).toString()));
-      response.on('error', (error) => reject(this.transport.unreachable(error)));
-    });
+  private async read(response: IncomingMessage, timeoutMs: number): Promise<string> {
+    const { transport } = this.shared;
+    const text = await transport.bodyOf(response, timeoutMs);
     const status = response.statusCode ?? 0;
     if (status < 300) return text;
+    if (status === 401) {
+      transport.forgetCredentials();
+      throw new ApiError(401, 'The cluster refused the credentials (401). Log in again, or check the kubeconfig.');
+    }
     const error = ApiError.fromAnswer(status, text);
-    if (status === 429) throw new Throttled(error, response.headers['retry-after']);
-    if (status !== 401) throw error;
-    this.transport.forgetCredentials();
-    throw new ApiError(401, 'The cluster refused the credentials (401). Log in again, or check the kubeconfig.');
+    if (status === 429)
+      error.retryAfterMs = Math.min(Number(response.headers['retry-after']) || 1, LONGEST_RETRY_AFTER_S) * 1000;
+    throw error;
   }
 }
 
-export class Throttled extends ApiError {
-  readonly delayMs: number;
+function isWrite({ method, query }: ApiRequest): boolean {
+  return method !== 'GET' && !query?.dryRun;
+}
 
-  constructor(answer: ApiError, retryAfter: string | undefined) {
-    super(429, answer.message, answer.body);
-    this.delayMs = Math.min(Number(retryAfter) || 1, 60) * 1000;
-  }
+/** Undefined when the request is not to be sent again. */
+function retryDelay(request: ApiRequest, error: ApiError, failures: number, spentMs: number): number | undefined {
+  if (error.kind !== 'outage' || request.handles?.includes(error.status)) return undefined;
+  if (error.retryAfterMs !== undefined) return spentMs < THROTTLED_MS ? error.retryAfterMs : undefined;
+  // One more try after a 401 picks up a token that has rotated.
+  return failures <= (error.status === 401 ? 1 : MOST_RETRIES) ? backoff(RETRIES, failures) : undefined;
+}
+
+function inDoubt(error: ApiError): ApiError {
+  error.outcome = 'unknown';
+  error.message += ' (the write may have been carried out)';
+  return error;
 }
 
 function queryString(query: Query | undefined): string {

@@ -1,9 +1,12 @@
 import { FIELD_MANAGER } from '../kube/names.ts';
 import { type KindRef, type KubeObject, type ObjectRef, refOf } from '../kube/object.ts';
+import { pauses } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 import { UserError } from '../lib/errors.ts';
-import { type ApiRequest, type Client, MERGE_PATCH } from './client.ts';
+import { stringAt } from '../lib/json.ts';
+import { type ApiRequest, type Client, type Fence, MERGE_PATCH } from './client.ts';
 import { basePath, Discovery, type Resource } from './discovery.ts';
-import { hasStatus, unless } from './errors.ts';
+import { ApiError, hasStatus, isOutage, unless } from './errors.ts';
 import { assertOffState } from './state-guard.ts';
 import { type Collection, listCollection } from './watch.ts';
 
@@ -18,7 +21,18 @@ export interface Scope extends KindRef {
   readonly namespace?: string | undefined;
 }
 
-export type Propagation = 'Foreground' | 'Background';
+export type Propagation = 'Foreground' | 'Background' | 'Orphan';
+
+// Discovery follows a change of a CRD within moments.
+const VERSION_TRIES = 4;
+
+interface ClusterOptions {
+  readonly impersonatedUser?: string | undefined;
+  readonly discovery?: Discovery;
+  readonly own?: Cluster;
+  /** Throws for an object that may not be written. */
+  readonly guard?: (ref: ObjectRef) => void;
+}
 
 export function collectionPath(resource: Resource, namespace: string | undefined): string {
   const inside = resource.namespaced && namespace ? `/namespaces/${encodeURIComponent(namespace)}` : '';
@@ -33,31 +47,52 @@ export class Cluster {
   readonly own: Cluster;
   /** The user that a stack's objects are read and written as, if not trueup itself. */
   private readonly impersonatedUser: string | undefined;
-  private guard: (ref: ObjectRef) => void = () => {};
+  private readonly guard: (ref: ObjectRef) => void;
 
-  constructor(client: Client, impersonatedUser?: string, own?: Cluster) {
+  constructor(client: Client, { impersonatedUser, discovery, own, guard }: ClusterOptions = {}) {
     this.client = client;
     this.impersonatedUser = impersonatedUser;
     this.own = own ?? this;
-    this.discovery = own?.discovery ?? new Discovery(client);
+    this.discovery = discovery ?? new Discovery(client);
+    this.guard = guard ?? (() => {});
+  }
+
+  /** The same cluster, for one term of a Lease. */
+  fenced(fence: Fence): Cluster {
+    const { impersonatedUser, discovery } = this;
+    return new Cluster(this.own.client.fenced(fence), { impersonatedUser, discovery });
   }
 
   /** The cluster as a stack's objects meet it: as the impersonated account, and kept away from trueup's state. */
   forStack(stateNamespace: string): Cluster {
-    const { own, impersonatedUser } = this;
-    const view = new Cluster(
-      impersonatedUser ? own.client.impersonating(impersonatedUser) : own.client,
-      impersonatedUser,
-      own,
-    );
-    view.guard = (ref) => assertOffState(ref, stateNamespace, impersonatedUser !== undefined);
-    return view;
+    const { own, impersonatedUser, discovery } = this;
+    const guard = (ref: ObjectRef): void => assertOffState(ref, stateNamespace, impersonatedUser !== undefined);
+    const client = impersonatedUser ? own.client.as(impersonatedUser) : own.client;
+    return new Cluster(client, { impersonatedUser, discovery, own, guard });
+  }
+
+  /**
+   * Makes a request under a version that the server has now. A 404 that names no object may only mean that the version
+   * was retired, while the object lives on under another. Undefined when the server does not have the kind.
+   */
+  async inServedVersion<T>(ref: KindRef, request: (resource: Resource) => Promise<T>): Promise<T | undefined> {
+    for (let tries = 1, pause = pauses(100, 1000); ; tries += 1) {
+      const resource = await this.discovery.anyVersion(ref);
+      try {
+        return resource && (await request(resource));
+      } catch (error) {
+        if (!hasStatus(error, 404) || stringAt(error.body, 'details', 'name') || tries === VERSION_TRIES) throw error;
+        if (tries > 1) await sleep(this.client.clock, pause.next().value, this.client.ended);
+        this.discovery.forget(ref);
+      }
+    }
   }
 
   /** Undefined when the object, or its whole kind, is not there. */
-  async get(ref: ObjectRef, signal?: AbortSignal): Promise<KubeObject | undefined> {
-    const resource = await this.discovery.anyVersion(ref);
-    return resource && unless([404], this.client.request({ method: 'GET', path: objectPath(resource, ref), signal }));
+  get(ref: ObjectRef, signal?: AbortSignal): Promise<KubeObject | undefined> {
+    const read = (resource: Resource): Promise<KubeObject> =>
+      this.client.request({ method: 'GET', path: objectPath(resource, ref), signal });
+    return unless([404], this.inServedVersion(ref, read));
   }
 
   /** Returns the objects that `keep` picks; the others are dropped page by page. */
@@ -66,16 +101,13 @@ export class Cluster {
     filter: Omit<Collection, 'path'> = {},
     keep: (object: KubeObject) => boolean = () => true,
   ): Promise<KubeObject[]> {
-    const resource = await this.discovery.anyVersion(scope);
     const found: KubeObject[] = [];
-    if (!resource) return found;
     const visit = (object: KubeObject): void => {
       if (keep(object)) found.push(object);
     };
-    await unless(
-      [404],
-      listCollection(this.client, { ...filter, path: collectionPath(resource, scope.namespace) }, visit),
-    );
+    const read = (resource: Resource): Promise<string> =>
+      listCollection(this.client, { ...filter, path: collectionPath(resource, scope.namespace) }, visit);
+    await unless([404], this.inServedVersion(scope, read));
     return found;
   }
 
@@ -93,6 +125,23 @@ export class Cluster {
     return this.write(refOf(object), { method: 'POST', path, body: object }, options);
   }
 
+  /**
+   * Creates an object whose name no other writer would choose. A conflict, or an error that leaves the outcome unknown,
+   * may come from our own earlier try, so the object is looked for before either counts.
+   */
+  async createOnce(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
+    try {
+      return await this.create(object, options);
+    } catch (error) {
+      if (!(error instanceof ApiError) || (error.status !== 409 && error.outcome === 'refused')) throw error;
+      const found = await this.get(refOf(object)).catch((failure: unknown) => {
+        throw isOutage(error) ? error : failure;
+      });
+      if (!found) throw error;
+      return found;
+    }
+  }
+
   async replace(object: KubeObject, options: WriteOptions = {}): Promise<KubeObject> {
     return this.write(
       refOf(object),
@@ -103,12 +152,10 @@ export class Cluster {
 
   /** A merge patch: unlike an apply, it never creates the object. */
   async patch(ref: ObjectRef, patch: unknown, options: WriteOptions = {}): Promise<KubeObject> {
-    const resource = (await this.discovery.anyVersion(ref)) ?? (await this.served(ref));
-    return this.write(
-      ref,
-      { method: 'PATCH', path: objectPath(resource, ref), body: patch, contentType: MERGE_PATCH },
-      options,
-    );
+    const request = { method: 'PATCH', body: patch, contentType: MERGE_PATCH } as const;
+    const send = (resource: Resource): Promise<KubeObject> =>
+      this.write(ref, { ...request, path: objectPath(resource, ref) }, options);
+    return (await this.inServedVersion(ref, send)) ?? send(await this.served(ref));
   }
 
   /** Deletes the object that has this UID, and never a namesake. Returns whether it is gone already. */
@@ -117,14 +164,11 @@ export class Cluster {
     uid: string | undefined,
     propagationPolicy: Propagation = 'Background',
   ): Promise<boolean> {
-    const resource = await this.discovery.anyVersion(ref);
-    if (!resource) return true;
     this.guard(ref);
     const body = { propagationPolicy, preconditions: { uid } };
-    const answer = await unless(
-      [404, 409],
-      this.client.request<KubeObject>({ method: 'DELETE', path: objectPath(resource, ref), body }),
-    );
+    const send = (resource: Resource): Promise<KubeObject> =>
+      this.client.request({ method: 'DELETE', path: objectPath(resource, ref), body });
+    const answer = await unless([404, 409], this.inServedVersion(ref, send));
     return answer === undefined || answer.kind === 'Status';
   }
 

@@ -68,7 +68,7 @@ export class Discovery {
   }
 
   async refresh(): Promise<void> {
-    if (performance.now() - this.loadedAt < FRESH_MS) return;
+    if (this.client.clock.elapsed() - this.loadedAt < FRESH_MS) return;
     this.loading ??= this.load().finally(() => {
       this.loading = undefined;
     });
@@ -99,7 +99,7 @@ export class Discovery {
       this.known = { version: catalogue.version, apiVersions };
     }
     this.catalogue = catalogue;
-    this.loadedAt = performance.now();
+    this.loadedAt = this.client.clock.elapsed();
   }
 
   /** For servers before 1.30. */

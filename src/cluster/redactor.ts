@@ -1,3 +1,4 @@
+import { LRUCache } from 'lru-cache';
 import { groupKind, type KubeObject, keyOf, type ObjectKey } from '../kube/object.ts';
 import { recordAt } from '../lib/json.ts';
 import type { DesiredComponent } from '../render/desired.ts';
@@ -6,43 +7,54 @@ const MASK = '***';
 // Anything shorter turns up in ordinary words and numbers, and masking it there would give it away.
 const SHORTEST = 4;
 const SHORTEST_LINE = 8;
+/** From this length on, a value's encodings are made only for a text that is long enough to hold one. */
+const LARGE = 4096;
+const RETIRED_CHARACTERS = 2 * 1024 * 1024;
+const SECRETS_REMEMBERED = 50_000;
 
-/** Clears secret values out of text from outside: the API server's rejections, pods' messages and logs, diffs. */
+/**
+ * Clears secret values out of text from outside: the API server's rejections, pods' messages and logs, diffs.
+ *
+ * A value is kept for as long as its source has it. After that it is retired, and the oldest retired values give way
+ * to newer ones, so that memory does not grow with the number of versions. Large ones give way only to each other.
+ */
 export class Redactor {
-  /** Apart from `forms`: one value may be a form of another, and still lack forms of its own. */
-  private readonly values = new Set<string>();
-  private readonly forms = new Set<string>();
-  private readonly known = new WeakSet<DesiredComponent>();
-  private readonly secrets = new Set<ObjectKey>();
-  private longestFirst: string[] | undefined;
+  private readonly sources = new Map<string, readonly string[]>();
+  private readonly retired = { small: retiredValues(), large: retiredValues() };
+  private readonly lastRead = new Map<string, WeakRef<object>>();
+  private readonly secrets = new LRUCache<ObjectKey, true>({ max: SECRETS_REMEMBERED });
+  private forms: { readonly large: readonly string[]; readonly others: readonly string[] } | undefined;
 
-  add(value: string): void {
-    if (this.values.has(value)) return;
-    this.values.add(value);
-    const lines = value
-      .split('\n')
-      .map((line) => line.trim())
-      .filter((line) => line.length >= SHORTEST_LINE);
-    const quoted = JSON.stringify(value).slice(1, -1);
-    const encoded =
-      value.length >= SHORTEST ? [Buffer.from(value).toString('base64'), encodeURIComponent(value.toWellFormed())] : [];
-    for (const form of [value, value.trim(), quoted, ...encoded, ...lines])
-      if (form.length >= SHORTEST) this.forms.add(form);
-    this.longestFirst = undefined;
+  /** Replaces the values of one source, such as a Secret or a component. */
+  set(source: string, values: Iterable<string>): void {
+    const [before = [], now] = [this.sources.get(source), [...values]];
+    if (before.length === now.length && before.every((value, index) => value === now[index])) return;
+    const kept = new Set(now);
+    for (const value of before)
+      if (!kept.has(value)) this.retired[value.length < LARGE ? 'small' : 'large'].set(value, true);
+    if (now.length > 0) this.sources.set(source, now);
+    else this.sources.delete(source);
+    this.forms = undefined;
   }
 
-  addSecretsOf(component: DesiredComponent): void {
-    if (this.known.has(component)) return;
-    this.known.add(component);
-    for (const entry of component.services.flatMap(({ consul = [] }) => consul))
-      if ('secrets' in entry) for (const secret of entry.secrets) this.add(secret);
-    for (const { object } of component.objects) if (groupKind(object) === '/Secret') this.addSecret(object);
+  /** `role` keeps apart the versions of one component that are in use at once. */
+  addSecretsOf(component: DesiredComponent, role = 'git'): void {
+    const source = `${role} ${component.name}`;
+    if (this.lastRead.get(source)?.deref() === component) return;
+    this.lastRead.set(source, new WeakRef(component));
+    const entries = component.services.flatMap(({ consul = [] }) => consul);
+    const secrets = component.objects.filter(({ object }) => groupKind(object) === '/Secret');
+    for (const { key } of secrets) this.secrets.set(key, true);
+    this.set(source, [
+      ...entries.flatMap((entry) => ('secrets' in entry ? entry.secrets : [])),
+      ...secrets.flatMap(({ object }) => valuesOf(object)),
+    ]);
   }
 
+  /** A Secret as it is in the cluster. */
   addSecret(secret: KubeObject): void {
-    this.secrets.add(keyOf(secret));
-    for (const text of Object.values(recordAt(secret, 'data') ?? {}))
-      this.add(Buffer.from(String(text), 'base64').toString());
+    this.secrets.set(keyOf(secret), true);
+    this.set(keyOf(secret), valuesOf(secret));
   }
 
   hasSeen(secret: ObjectKey): boolean {
@@ -50,7 +62,45 @@ export class Redactor {
   }
 
   readonly clean = (text: string): string => {
-    this.longestFirst ??= [...this.forms].toSorted((a, b) => b.length - a.length);
-    return this.longestFirst.reduce((result, form) => result.replaceAll(form, MASK), text);
+    this.forms ??= this.gatherForms();
+    const large = this.forms.large.filter((value) => value.trim().length <= text.length).flatMap(encodingsOf);
+    return [longestFirst(large), this.forms.others].reduce(
+      (result, forms) => forms.reduce((rest, form) => rest.replaceAll(form, MASK), result),
+      text,
+    );
   };
+
+  private gatherForms(): NonNullable<Redactor['forms']> {
+    const { small, large } = this.retired;
+    const values = [...new Set([...[...this.sources.values()].flat(), ...small.keys(), ...large.keys()])];
+    const others = values.flatMap((value) => [...(value.length < LARGE ? encodingsOf(value) : []), ...linesOf(value)]);
+    return { large: values.filter((value) => value.length >= LARGE), others: longestFirst(others) };
+  }
+}
+
+function retiredValues(): LRUCache<string, true> {
+  return new LRUCache({ maxSize: RETIRED_CHARACTERS, sizeCalculation: (_, value) => value.length + 1 });
+}
+
+function valuesOf(secret: KubeObject): string[] {
+  return Object.values(recordAt(secret, 'data') ?? {}).map((text) => Buffer.from(String(text), 'base64').toString());
+}
+
+function encodingsOf(value: string): string[] {
+  const encoded =
+    value.length >= SHORTEST ? [Buffer.from(value).toString('base64'), encodeURIComponent(value.toWellFormed())] : [];
+  return [value, value.trim(), JSON.stringify(value).slice(1, -1), ...encoded].filter(
+    (form) => form.length >= SHORTEST,
+  );
+}
+
+function linesOf(value: string): string[] {
+  return value
+    .split('\n')
+    .map((line) => line.trim())
+    .filter((line) => line.length >= SHORTEST_LINE);
+}
+
+function longestFirst(forms: readonly string[]): string[] {
+  return [...new Set(forms)].sort((a, b) => b.length - a.length);
 }

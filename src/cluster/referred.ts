@@ -1,7 +1,6 @@
 import { ANNOTATION, LABEL } from '../kube/names.ts';
 import { type KubeObject, keyRef, type ObjectKey, refKey } from '../kube/object.ts';
 import type { Hasher } from '../lib/hash.ts';
-import { recordAt } from '../lib/json.ts';
 import { contentOf } from '../render/versions.ts';
 import type { Cluster } from './cluster.ts';
 import { hasStatus } from './errors.ts';
@@ -24,7 +23,7 @@ export class Referred {
   /** While this is unset, nothing is watched, and each object is read once. */
   onChange: ((component: string, key: ObjectKey) => void) | undefined;
   /** Hears of each Secret that is read, so that its values can be kept out of all output. */
-  onSecret: (values: readonly string[]) => void = () => {};
+  onSecret: (secret: KubeObject) => void = () => {};
   onForbidden: (message: string) => void = () => {};
   private readonly cluster: Cluster;
   private readonly stack: string;
@@ -67,8 +66,7 @@ export class Referred {
     try {
       const object = await this.cluster.get(keyRef(key, 'v1')).catch(this.tolerate);
       const follows = object && object.metadata.annotations?.[ANNOTATION.restart] !== 'false';
-      const values = object?.kind === 'Secret' ? Object.values(recordAt(object, 'data') ?? {}) : [];
-      this.onSecret(values.map((text) => Buffer.from(String(text), 'base64').toString()));
+      if (object?.kind === 'Secret') this.onSecret(object);
       entry.resourceVersion = object?.metadata.resourceVersion;
       entry.hash = follows ? this.hash(contentOf(object)) : undefined;
     } catch (error) {

@@ -2,7 +2,7 @@ import http, { type IncomingMessage, type OutgoingHttpHeaders } from 'node:http'
 import https from 'node:https';
 import { messageOf, UserError } from '../lib/errors.ts';
 import type { Connection, Credentials } from './connection.ts';
-import { ApiError } from './errors.ts';
+import { ApiError, NoAnswer } from './errors.ts';
 
 export interface Exchange {
   readonly method: string;
@@ -12,6 +12,8 @@ export interface Exchange {
   /** How long the server may stay silent. */
   readonly timeoutMs: number;
   readonly signal?: AbortSignal | undefined;
+  /** May throw. It comes after the credentials, for which a plugin can take long. */
+  readonly beforeSending?: (() => void) | undefined;
 }
 
 /** Where and how to open a WebSocket. */
@@ -44,15 +46,27 @@ export class Transport {
     const { agent, credentials } = await this.current();
     const { server } = this.connection;
     const { method, body, signal, timeoutMs } = exchange;
+    exchange.beforeSending?.();
     return new Promise((resolve, reject) => {
       const headers = Object.assign({}, credentials.headers, exchange.headers);
       const path = server.pathname.replace(/\/$/, '') + exchange.path;
       const options = { ...credentials, agent, method, path, headers, signal, timeout: timeoutMs };
       const request = (server.protocol === 'http:' ? http : https).request(server, options, resolve);
-      request.on('timeout', () => request.destroy(new Error(`no answer for ${Math.round(timeoutMs / 1000)}s`)));
+      request.on('timeout', () => request.destroy(this.silent(timeoutMs)));
       request.on('error', (error) => reject(this.unreachable(error)));
       request.end(body);
     });
+  }
+
+  /** It has a deadline as a whole, so that a server which sends a byte now and then cannot hold it open. */
+  bodyOf(response: IncomingMessage, timeoutMs: number): Promise<string> {
+    const timer = setTimeout(() => response.destroy(this.silent(timeoutMs)), timeoutMs);
+    return new Promise<string>((resolve, reject) => {
+      const chunks: Buffer[] = [];
+      response.on('data', (chunk: Buffer) => chunks.push(chunk));
+      response.on('end', () => resolve(Buffer.concat(chunks).toString()));
+      response.on('error', (error) => reject(this.unreachable(error)));
+    }).finally(() => clearTimeout(timer));
   }
 
   async upgrade(path: string, own: OutgoingHttpHeaders): Promise<Upgrade> {
@@ -63,6 +77,7 @@ export class Transport {
   }
 
   unreachable(error: unknown): ApiError {
+    if (error instanceof NoAnswer) return error;
     return new ApiError(0, `Cannot reach the cluster at ${this.connection.server.origin}: ${messageOf(error)}`);
   }
 
@@ -73,6 +88,10 @@ export class Transport {
 
   close(): void {
     this.last?.agent.destroy();
+  }
+
+  private silent(timeoutMs: number): NoAnswer {
+    return new NoAnswer(0, this.unreachable(`no answer for ${Math.round(timeoutMs / 1000)}s`).message);
   }
 
   // One promise is shared by all callers, so that a credential plugin is started once.

@@ -1,7 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { KubeObject } from '../kube/object.ts';
+import { type Backoff, backoff } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 import { numberAt, stringAt } from '../lib/json.ts';
-import { type Client, Throttled } from './client.ts';
+import type { Client } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
 
 export interface Collection {
@@ -23,6 +24,8 @@ export interface Watch extends Collection {
   onListed(uids: ReadonlySet<string>, resourceVersion: string): void;
   /** A fault after the first list. The watch goes on trying. */
   onError?(error: unknown): void;
+  /** A list is older than what was seen before it: etcd was restored from a backup. */
+  onRewind?(): void;
 }
 
 interface Page {
@@ -37,6 +40,9 @@ const PAGE_SIZE = 250;
 // small request, and bounds how long an edit can go unseen.
 const WATCH_SECONDS = 20;
 const SILENCE_MS = 35_000;
+// A watch that lasted this long was sound, so the next one starts with no backoff.
+const SOUND_MS = 5000;
+const RECONNECT: Backoff = { firstMs: 25, longestMs: 3000 };
 
 /** Visits a collection page by page, so that memory does not grow with it. Returns the list's resourceVersion. */
 export async function listCollection(
@@ -75,25 +81,28 @@ async function list(client: Client, watch: Watch): Promise<string> {
 }
 
 async function follow(client: Client, watch: Watch, start: string): Promise<void> {
-  let version: string | undefined = start;
-  for (let failures = 0; !watch.signal.aborted; ) {
-    const began = performance.now();
-    let delay = 0;
+  const { clock } = client;
+  let version = start;
+  let mustList = false;
+  for (let failures = 0; !watch.signal.aborted && !client.ended.aborted; ) {
+    const began = clock.elapsed();
+    let retryAfterMs = 0;
     try {
-      version ??= await list(client, watch);
-      await readEvents(client, watch, version, (seen) => {
-        version = seen;
-      });
+      if (mustList) {
+        const listed = await list(client, watch);
+        if (Number(listed) < Number(version)) watch.onRewind?.();
+        [version, mustList] = [listed, false];
+      }
+      await readEvents(client, watch, version, (seen) => (version = seen));
     } catch (error) {
-      if (watch.signal.aborted) return;
-      // 410: too old. 504: newer than the server, which was restored. 404: the kind went away, and may come back.
-      if (hasStatus(error, 404, 410, 504)) version = undefined;
-      if (error instanceof Throttled) delay = error.delayMs;
+      if (watch.signal.aborted || client.ended.aborted) return;
+      retryAfterMs = (error instanceof ApiError && error.retryAfterMs) || 0;
+      // A server that was away may be back with an older etcd, and would take our version and stay silent.
+      mustList ||= retryAfterMs === 0 && !hasStatus(error, 403);
       if (!hasStatus(error, 410)) watch.onError?.(error);
     }
-    failures = performance.now() - began > 5000 ? 0 : failures + 1;
-    delay = Math.max(delay, Math.min(25 * 2 ** failures, 3000));
-    await sleep(delay, undefined, { signal: watch.signal }).catch(() => {});
+    failures = clock.elapsed() - began > SOUND_MS ? 1 : failures + 1;
+    await sleep(clock, Math.max(retryAfterMs, backoff(RECONNECT, failures)), watch.signal).catch(() => {});
   }
 }
 

@@ -1,4 +1,3 @@
-import { listClaimed, POD } from '../features/pools/claims.ts';
 import { type KubeObject, keyRef, type ObjectKey } from '../kube/object.ts';
 import { configReferences, referenceKey } from '../kube/references.ts';
 import type { PlanInput } from '../plan/input.ts';
@@ -7,13 +6,15 @@ import type { ComponentRecord } from '../plan/record.ts';
 import { type Step, Steps } from '../plan/step.ts';
 import type { Clients, StepContext } from '../steps/context.ts';
 import { deleteAndAwait } from '../steps/delete.ts';
-import { hasEnded } from '../steps/pods.ts';
+import { hasEnded, hasFinished } from '../steps/pods.ts';
+import type { Feature } from './feature.ts';
 
 const JOBS_KEPT = 10;
 
 /** Deletes the config versions that neither git, a pod, a running Job nor the release before this one needs. */
 export async function planCollection(
   clients: Clients,
+  features: readonly Feature[],
   input: PlanInput,
   record: ComponentRecord,
 ): Promise<readonly Step[]> {
@@ -23,10 +24,9 @@ export async function planCollection(
     (key) => record.objects[key]?.version && !input.index.objects.has(key) && !kept.includes(key),
   );
   if (old.length === 0) return [];
-  // The workloads of a removed component are deleted by now, and only a pod that was claimed from one will start again.
-  const used = new Set(
-    desired ? await versionsInUse(clients, old) : (await listClaimed(clients, POD)).flatMap(needsOf),
-  );
+  // The workloads of a removed component are deleted by now, so only a pod that outlives them will start again.
+  const outliving = desired ? [] : await Promise.all(features.map(async (each) => each.outlivingPods?.() ?? []));
+  const used = new Set(desired ? await versionsInUse(clients, old) : outliving.flat().flatMap(needsOf));
   // A component that lags behind may name a version with no pod to show for it: in a CronJob or an Ingress, say.
   for (const other of input.records.values()) for (const key of other.released?.uses ?? []) used.add(key);
   const steps = new Steps();
@@ -52,14 +52,14 @@ async function versionsInUse({ cluster }: Clients, keys: readonly ObjectKey[]): 
 
 /** The config that a pod or Job may yet read. */
 function needsOf(user: KubeObject): ObjectKey[] {
-  const over = user.kind === 'Pod' ? hasEnded(user) : /"type":"(Complete|Failed)"/.test(JSON.stringify(user.status));
+  const over = user.kind === 'Pod' ? hasEnded(user) : hasFinished(user);
   return over ? [] : configReferences(user).map((reference) => referenceKey(user, reference));
 }
 
 /** Deletes the oldest Jobs that have ended; with `all`, every Job, ended or not. */
 export async function collectJobs(context: StepContext, all: boolean): Promise<void> {
-  const { record, cache } = context;
-  const old = all ? record.ended : record.ended.slice(0, -JOBS_KEPT);
+  const { record, records, cache } = context;
+  const old = all ? [...record.ended] : record.ended.slice(0, -JOBS_KEPT);
   await cache.observe(old.map(({ key }) => keyRef(key, 'batch/v1')));
   await Promise.all(
     old.map(async (job) => {
@@ -68,7 +68,9 @@ export async function collectJobs(context: StepContext, all: boolean): Promise<v
         if (!all && !passes(live) && !live.health.final) return;
         await deleteAndAwait(context, keyRef(job.key, 'batch/v1'), 'Foreground');
       }
-      record.ended = record.ended.filter((each) => each !== job);
+      records.note(record.name, (draft) => {
+        draft.ended = draft.ended.filter(({ uid }) => uid !== job.uid);
+      });
     }),
   );
 }

@@ -1,23 +1,19 @@
-import { Placer } from '../features/placement/nodes.ts';
-import { listClaimed, SERVICE } from '../features/pools/claims.ts';
-import { endAllClaims } from '../features/pools/release.ts';
-import { describeKey, type KubeObject, keyOf, type ObjectKey, refKey } from '../kube/object.ts';
+import { describeKey, type KubeObject, type ObjectKey } from '../kube/object.ts';
 import { prerequisitesOf } from '../kube/references.ts';
 import { UserError } from '../lib/errors.ts';
 import { stringAt } from '../lib/json.ts';
-import { entriesOf, removeEntries } from '../plan/consul.ts';
-import { relabellings } from '../plan/nodes.ts';
-import { deleteInReverse, isData, isOurs, neededBy, takesAlong } from '../plan/prune.ts';
+import type { Mutable } from '../lib/mutable.ts';
+import { isOurs, takesAlong, whyKept } from '../plan/guards.ts';
+import { deleteInReverse, neededBy } from '../plan/prune.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import { reachable } from '../plan/stack-index.ts';
 import { Steps } from '../plan/step.ts';
 import { retireJob } from '../plan/transitions.ts';
 import { trackedRef } from '../steps/context.ts';
-import { collectJobs } from './collect.ts';
-import type { Engine } from './engine.ts';
-import { dataOwners } from './observe.ts';
+import { dataOwners } from '../steps/data-owners.ts';
+import type { ClusterRun } from './cluster-run.ts';
 import { resultOf } from './result.ts';
-import type { Session } from './session.ts';
+import type { StackController } from './stack-controller.ts';
 
 export interface Demolition {
   readonly doomed: ReadonlySet<ObjectKey>;
@@ -27,39 +23,40 @@ export interface Demolition {
   readonly keepsData: boolean;
 }
 
-const MARKED = 'marked trueup.dev/prune: "false"';
-
-export async function planDestroy(session: Session, allowPrune: boolean): Promise<Demolition> {
+export async function planDestroy({ session, features }: StackController, allowPrune: boolean): Promise<Demolition> {
   const { records, cache, cluster, stack } = session;
+  const [damage] = records.damaged.values();
+  if (damage) throw new UserError(damage);
   const all = [...records.components.values()];
   await cache.observe(all.flatMap((record) => Object.keys(record.objects).map((key) => trackedRef(record, key))));
-  const ours = all.flatMap((record) =>
-    Object.keys(record.objects)
-      .filter((key) => isOurs(stack, record.objects[key], cache.get(key)))
-      .map((key) => trackedRef(record, key)),
+  const recorded = all.flatMap((record) =>
+    Object.entries(record.objects).map(([key, tracked]) => ({
+      key,
+      tracked,
+      live: cache.get(key),
+      ref: trackedRef(record, key),
+    })),
   );
-  const keys = ours.map(refKey);
+  const ours = recorded.filter(({ tracked, live }) => isOurs(stack, tracked, live));
+  const keys = ours.map(({ key }) => key);
   const owners = allowPrune ? new Set<string>() : await dataOwners(session, keys);
   const spared = new Map<ObjectKey, string>();
   let keepsData = false;
-  for (const ref of ours) {
-    const key = refKey(ref);
-    if (cache.get(key)?.keep) spared.set(key, MARKED);
-    else if (!allowPrune && isData(key, cache.get(key), owners)) {
-      spared.set(key, 'it holds data; --allow-prune deletes it');
-      keepsData = true;
-    }
+  for (const each of ours) {
+    const kept = whyKept({ ...each, stack, dataOwners: owners }, allowPrune ? ['adopted', 'data'] : ['adopted']);
+    if (kept) spared.set(each.key, kept.guard === 'data' ? `${kept.reason}; --allow-prune deletes it` : kept.reason);
+    keepsData ||= kept?.guard === 'data';
   }
   // A map's iteration reaches what is added meanwhile, so what the spared objects need is followed to its end.
   for (const key of spared.keys()) {
-    const ref = ours[keys.indexOf(key)];
+    const ref = ours[keys.indexOf(key)]?.ref;
     const needed = needsOf(ref && (await cluster.get(ref)));
     for (const other of keys.filter((each) => !spared.has(each)))
       if (needed.includes(other) || takesAlong(other, key, cache.get))
         spared.set(other, `${describeKey(key)} needs it`);
   }
-  const claims = (await listClaimed(session, SERVICE)).map(keyOf);
-  return { doomed: new Set([...claims, ...keys.filter((key) => !spared.has(key))]), spared, keepsData };
+  const ofFeatures = await Promise.all(features.map(async (feature) => feature.doomed?.() ?? []));
+  return { doomed: new Set([...ofFeatures.flat(), ...keys.filter((key) => !spared.has(key))]), spared, keepsData };
 }
 
 /** A database that is left running must be able to start again, and to find its peers. */
@@ -71,66 +68,58 @@ function needsOf(object: KubeObject | undefined): ObjectKey[] {
 
 /** Removes a stack, dependents first. Its records stay for as long as any of its data does. */
 export async function destroy(
-  session: Session,
-  engine: Engine,
+  controller: StackController,
   { doomed, spared, keepsData }: Demolition,
+  timeoutMs: number | undefined,
   signal: AbortSignal,
 ): Promise<void> {
+  const { session, features, reconciler } = controller;
   const { records } = session;
+  for (const name of records.components.keys()) reconciler.memoryOf(name).timeoutMs = timeoutMs;
   const depths = new Map(
     [...records.components.values()].map((record) => [
       record,
       reachable(record.name, (name) => neededBy(records.components, name)).size,
     ]),
   );
-  // Claimed pods use their pool's config and dependencies, so they go first.
-  await endAllClaims(session, signal, engine.options.timeoutMs);
+  for (const feature of features) await feature.destroy?.(signal, timeoutMs);
   for (const depth of [...new Set(depths.values())].toSorted((a, b) => b - a)) {
     const wave = [...depths].filter((entry) => entry[1] === depth);
-    await Promise.all(wave.map(([record]) => destroyComponent(engine, record, doomed, signal)));
+    await Promise.all(wave.map(([record]) => destroyComponent(reconciler.runOn(record.name, signal), doomed)));
   }
-  // Claims take no Lease, so more could be made for as long as the pools stood.
-  await endAllClaims(session, signal, engine.options.timeoutMs);
-  if (keepsData) return records.saveStack({ pending: undefined });
+  for (const feature of features) await feature.destroy?.(signal, timeoutMs);
+  if (keepsData) return records.updateStack({ pending: undefined });
   for (const [record] of depths) {
     const steps = new Steps();
     for (const key of spared.keys())
       if (record.objects[key]) steps.add('prune', { do: 'disown', key, component: record.name }, []);
-    await engine.runOn(record, signal).execute(steps.list);
+    await reconciler.runOn(record.name, signal).execute(steps.list);
   }
-  if (records.stack.placed) {
-    const nodes = await session.nodes.list();
-    const placer = new Placer(session.cluster, session.nodes, engine.report);
-    const changes = relabellings(session.stack, nodes, new Map(nodes.map(({ name }) => [name, []])));
-    await placer.relabel(await placer.spareLabelsInUse(changes, new Set()));
-  }
+  for (const feature of features) await feature.erase?.();
   await records.erase();
 }
 
-async function destroyComponent(
-  engine: Engine,
-  record: ComponentRecord,
-  doomed: ReadonlySet<ObjectKey>,
-  signal: AbortSignal,
-): Promise<void> {
-  const run = engine.runOn(record, signal);
-  await run.target(record.released?.hash);
-  for (const step of Object.keys(record.started)) retireJob(record, step);
-  // What is left is no release that could be repaired or rolled back to, but its images and jobs still count.
-  Object.assign(record, {
-    attempt: undefined,
-    hold: undefined,
-    released: record.released && { ...record.released, hash: '' },
+async function destroyComponent(run: ClusterRun, doomed: ReadonlySet<ObjectKey>): Promise<void> {
+  const { record } = run;
+  await run.load(record.released?.hash);
+  await run.update(recordDestruction, {
+    state: 'suspended',
+    message: 'destroyed, but for what holds data; a sync deploys it again',
   });
-  run.note({ state: 'suspended', message: 'destroyed, but for what holds data; a sync deploys it again' });
-  await run.save();
-  await collectJobs(run.context(signal), true);
+  await run.collect({ allJobs: true });
   const steps = new Steps();
   const keys = Object.keys(record.objects).filter((key) => doomed.has(key));
   const deleted = deleteInReverse(steps, keys, { component: record.name, foreground: true }, []);
-  const entries = entriesOf(record, (workload) => doomed.has(workload) || !engine.cache.get(workload));
-  removeEntries(steps, entries, { start: [], end: deleted });
-  const result = await run.execute(steps.list, { bestEffort: true });
-  await run.save();
-  if (result.ended !== 'done') throw new UserError(resultOf(result, 'failed').message);
+  for (const feature of run.features) feature.planDestroy?.(steps, record, doomed, deleted);
+  const execution = await run.execute(steps.list, { bestEffort: true });
+  await run.update(undefined);
+  if (execution.ended !== 'done') throw new UserError(resultOf(execution, 'failed').message);
+}
+
+/** What is left is no release that could be repaired or rolled back to, but its images and jobs still count. */
+function recordDestruction(record: Mutable<ComponentRecord>): void {
+  for (const step of Object.keys(record.started)) retireJob(record, step);
+  delete record.attempt;
+  delete record.hold;
+  if (record.released) record.released.hash = '';
 }

@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import type { Cluster } from '../cluster/cluster.ts';
-import { type StackRef, stateName } from '../state/records.ts';
+import type { Verb } from '../plan/describe.ts';
+import { type StackRef, stateName } from '../state/names.ts';
 import type { Progress } from './progress.ts';
 
 interface Note {
@@ -13,7 +14,7 @@ interface Note {
 const GATHER_MS = 250;
 // A first sync of a thousand components must not cost thousands of Events.
 const MOST_AT_ONCE = 20;
-const STEP_REASONS: Readonly<Record<string, string>> = {
+const STEP_REASONS: Readonly<Partial<Record<Verb, string>>> = {
   run: 'JobStarted',
   skip: 'JobSkipped',
   stop: 'Stopping',
@@ -29,14 +30,14 @@ const STEP_REASONS: Readonly<Record<string, string>> = {
 /** Tells a stack's transitions as Kubernetes Events on its record. They never hold up a release. */
 export class EventWriter {
   private readonly cluster: Cluster;
-  private readonly place: StackRef;
+  private readonly ref: StackRef;
   private notes: Note[] = [];
   private timer: NodeJS.Timeout | undefined;
   private writing: Promise<unknown> = Promise.resolve();
 
-  constructor(cluster: Cluster, place: StackRef) {
+  constructor(cluster: Cluster, ref: StackRef) {
     this.cluster = cluster;
-    this.place = place;
+    this.ref = ref;
   }
 
   take(progress: Progress): void {
@@ -56,7 +57,7 @@ export class EventWriter {
   }
 
   private write({ reason, component, message, warning }: Note): Promise<unknown> {
-    const { namespace, stack } = this.place;
+    const { namespace, stack } = this.ref;
     const time = new Date().toISOString();
     const name = stateName(stack);
     return this.cluster.create({

@@ -1,6 +1,9 @@
+import { ApiError, TermEnded } from '../cluster/errors.ts';
 import { parseImage } from '../kube/image.ts';
 import { compareVersions, type Order } from '../kube/image-version.ts';
 import type { ObjectKey } from '../kube/object.ts';
+import { UserError } from '../lib/errors.ts';
+import { childPath } from '../lib/files.ts';
 import type { CommitOrder, ContainerRef } from '../plan/image-order.ts';
 import { isInLineage } from '../plan/lineage.ts';
 import { type ComponentRecord, own } from '../plan/record.ts';
@@ -22,6 +25,27 @@ interface Question extends ContainerRef {
 
 /** These stand for the newest build, however long ago git first named them. */
 const MOVING_TAGS = new Set(['latest', 'stable', 'edge', 'nightly', 'main', 'master']);
+
+/** Where git cannot answer, the components that asked count as broken: a guess could run a migration backwards. */
+export async function orderByCommits(
+  snapshot: Snapshot,
+  stack: DesiredStack,
+  records: ReadonlyMap<string, ComponentRecord>,
+  render: (snapshot: Snapshot) => Promise<DesiredStack>,
+): Promise<{ stack: DesiredStack; commitOrder?: CommitOrder | undefined }> {
+  try {
+    return { stack, commitOrder: await findCommitOrder(snapshot, stack.components, records, render) };
+  } catch (error) {
+    if (!(error instanceof UserError) || error instanceof ApiError || error instanceof TermEnded) throw error;
+    const [components, broken] = [new Map(stack.components), new Map(stack.broken)];
+    const message = `${error.message} Sync or resync to try again.`;
+    for (const { component } of questionsOf(stack.components, records)) {
+      components.delete(component);
+      broken.set(component, [{ place: { file: childPath(snapshot.root, `components/${component}`) }, message }]);
+    }
+    return { stack: { ...stack, components, broken } };
+  }
+}
 
 /**
  * Finds out from git's history which changed images are older than those that run. Rejects when git fails.

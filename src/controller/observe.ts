@@ -1,14 +1,14 @@
 import { unless } from '../cluster/errors.ts';
 import { LABEL } from '../kube/names.ts';
-import { keyGroup, keyKind, keyRef, type ObjectKey, refOf } from '../kube/object.ts';
+import { keyKind, keyRef, type ObjectKey, refOf } from '../kube/object.ts';
 import { mayRescale } from '../plan/change.ts';
 import type { PlanInput } from '../plan/input.ts';
 import { outsideConfig } from '../plan/outside.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import { scaleTarget } from '../plan/stack-index.ts';
 import type { DesiredComponent } from '../render/desired.ts';
-import { isBuiltInGroup } from '../stack/schema/health.ts';
 import { type Clients, trackedRef } from '../steps/context.ts';
+import { dataOwners } from '../steps/data-owners.ts';
 
 /** Brings the cache up to what planning a component needs. It costs no request for objects that are in order. */
 export async function observe(
@@ -62,31 +62,13 @@ async function autoscaledAmong(
   return new Set([...lists.flatMap((list) => list ?? []).map(scaleTarget), ...guessed]);
 }
 
-/** The UIDs of the objects that own a claim or a StatefulSet, wherever one of these could. */
-export async function dataOwners(clients: Clients, keys: readonly ObjectKey[]): Promise<Set<string>> {
-  // With no right to look, any custom resource may be an operator's database.
-  const custom = keys.filter((key) => !isBuiltInGroup(keyGroup(key)));
-  return (
-    (await unless([403], listOwners(clients, keys))) ??
-    new Set(custom.flatMap((key) => clients.cache.get(key)?.uid ?? []))
+/** Gates look at other components' objects, so every recorded kind is watched before any reconcile starts. */
+export async function watchRecorded({ records, cache }: Clients): Promise<void> {
+  const refs = [...records.components.values()].flatMap((record) =>
+    Object.keys(record.objects).map((key) => trackedRef(record, key)),
   );
-}
-
-async function listOwners({ cluster }: Clients, keys: readonly ObjectKey[]): Promise<Set<string>> {
-  const all = new Set(keys.map((key) => keyRef(key, '').namespace));
-  const namespaces = all.has(undefined) ? [undefined] : [...all];
-  const kinds = [
-    { apiVersion: 'v1', kind: 'PersistentVolumeClaim' },
-    { apiVersion: 'apps/v1', kind: 'StatefulSet' },
-  ];
-  const lists = await Promise.all(
-    namespaces.flatMap((namespace) =>
-      kinds.map((kind) =>
-        cluster.list({ ...kind, namespace }, { metadataOnly: true }, (each) => !!each.metadata.ownerReferences),
-      ),
-    ),
-  );
-  return new Set(lists.flat().flatMap(({ metadata }) => metadata.ownerReferences?.map((owner) => owner.uid) ?? []));
+  const kinds = new Map(refs.map((ref) => [`${ref.apiVersion}/${ref.kind}/${ref.namespace}`, ref]));
+  await Promise.allSettled([...kinds.values()].map((ref) => cache.watch(ref)));
 }
 
 /** A log or a diff may quote a value that git has just replaced, and that this process has never rendered. */
@@ -104,7 +86,7 @@ export async function readRelease(
   name: string,
   hash: string,
 ): Promise<DesiredComponent | undefined> {
-  const stored = await records.storedRelease(name, hash);
-  if (stored) redactor.addSecretsOf(stored);
+  const stored = await records.releases.read(name, hash);
+  if (stored) redactor.addSecretsOf(stored, 'stored');
   return stored;
 }

@@ -1,5 +1,10 @@
+import type { ObjectKey } from '../kube/object.ts';
+import type { Verb } from '../plan/describe.ts';
 import type { ComponentState } from '../plan/record.ts';
 import { shortRevision } from '../plan/transitions.ts';
+
+/** Why a step is taken. */
+export type Cause = 'git' | 'drift' | 'rollback' | 'manual';
 
 /** What happens during a sync, for whoever prints, logs or forwards it. It never holds a secret. */
 export type Progress =
@@ -14,9 +19,11 @@ export type Progress =
   | {
       readonly type: 'step';
       readonly component: string;
-      readonly verb: string;
+      readonly verb: Verb;
       readonly subject: string;
+      readonly key?: ObjectKey | undefined;
       readonly reason: string;
+      readonly cause: Cause;
     }
   | { readonly type: 'waiting'; readonly component: string; readonly message: string }
   | { readonly type: 'state'; readonly component: string; readonly state: ComponentState; readonly message: string }

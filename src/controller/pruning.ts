@@ -1,60 +1,13 @@
 import type { ObjectKey } from '../kube/object.ts';
-import { type Overrides, type PlanInput, UNREAD } from '../plan/input.ts';
-import { judgePruning, leftGit, NO_PRUNING, type Pruning } from '../plan/prune.ts';
-import type { ComponentRecord, Revision } from '../plan/record.ts';
-import { StackIndex } from '../plan/stack-index.ts';
+import type { PlanInput, Pruning } from '../plan/input.ts';
+import type { Moves } from '../plan/moves.ts';
+import { judgePruning, leftGit, NO_PRUNING } from '../plan/prune.ts';
+import type { RecordChange } from '../plan/record.ts';
+import { amendObject } from '../plan/transitions.ts';
 import type { DesiredStack } from '../render/desired.ts';
-import { formatProblem } from '../stack/problem.ts';
-import type { StackRecord } from '../state/records.ts';
 import { type Clients, trackedRef } from '../steps/context.ts';
-import { dataOwners } from './observe.ts';
-
-/** `shown` approves only the deletions that were already held, so nobody approves what they have not seen. */
-export type Approval = 'all' | 'shown' | readonly ObjectKey[] | undefined;
-
-/** A list approves less than `shown` does: only those of the held deletions that it names. */
-export function approves(approval: Approval, key: ObjectKey, held: boolean): boolean {
-  return approval === 'all' || (held && (typeof approval === 'object' ? approval.includes(key) : approval === 'shown'));
-}
-
-/** Whether a pod may be evicted from the node that has its data. */
-export function approvesEviction(approval: Approval, { heldPods = {} }: StackRecord): (pod: ObjectKey) => boolean {
-  return (pod) => approves(approval, pod, pod in heldPods);
-}
-
-/** While a component has errors or the stack is suspended, nodes lose no label and no pod. */
-export function mayDrain({ broken }: DesiredStack, { suspended }: StackRecord): boolean {
-  return suspended === undefined && broken.size === 0;
-}
-
-const PROBLEMS_SHOWN = 20;
-
-export function brokenOf({ broken }: DesiredStack): [string, string][] {
-  return [...broken].map(([name, problems]) => [name, problems.slice(0, PROBLEMS_SHOWN).map(formatProblem).join('\n')]);
-}
-
-/** With no stack, because git could not be read, every component stays on its record. */
-export function planInputOf(
-  clients: Clients,
-  revision: Revision,
-  stack: DesiredStack | undefined,
-  overrides: Overrides,
-): PlanInput {
-  const broken = stack
-    ? brokenOf(stack)
-    : [...clients.records.components.keys()].map((name) => [name, UNREAD] as const);
-  return {
-    stack: clients.stack,
-    revision,
-    index: new StackIndex(stack?.components ?? new Map()),
-    broken: new Map(broken),
-    records: clients.records.components,
-    live: clients.cache.get,
-    outside: clients.referred.get,
-    autoscaled: new Set(),
-    overrides,
-  };
-}
+import { dataOwners } from '../steps/data-owners.ts';
+import { type Approval, approves } from './sync-options.ts';
 
 export async function decidePruning(
   clients: Clients,
@@ -83,18 +36,15 @@ export async function decidePruning(
   });
 }
 
-/** Marks what is held, and returns the records that changed. */
-export function recordHolds(input: PlanInput, pruning: Pruning): ComponentRecord[] {
-  if (!pruning.active) return [];
-  return [...input.records.values()].filter((record) => {
-    let changed = false;
-    for (const key in record.objects) {
-      const tracked = record.objects[key];
+/** The changes that mark what is held. The mark stays on a deletion that was approved, until the object is gone. */
+export function planHolds({ records }: PlanInput, pruning: Pruning): Moves[number] {
+  const changes: [string, RecordChange][] = [];
+  for (const { name, objects } of pruning.active ? records.values() : []) {
+    for (const key in objects) {
       const heldOf = pruning.held.has(key) ? pruning.total : undefined;
-      if (!tracked || tracked.heldOf === heldOf || pruning.deletable.has(key)) continue;
-      tracked.heldOf = heldOf;
-      changed = true;
+      if (objects[key]?.heldOf !== heldOf && !pruning.deletable.has(key))
+        changes.push([name, (draft) => amendObject(draft, key, { heldOf })]);
     }
-    return changed;
-  });
+  }
+  return changes;
 }

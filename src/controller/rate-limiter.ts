@@ -1,12 +1,14 @@
 import type { ObjectKey } from '../kube/object.ts';
+import { type Backoff, backoff } from '../lib/backoff.ts';
 
 const WINDOW_MS = 10_000;
 const FREE_REPAIRS = 6;
-const FIRST_DELAY_MS = 1000;
-const LONGEST_DELAY_MS = 300_000;
+const DELAYS: Backoff = { firstMs: 1000, longestMs: 300_000 };
 
 interface Tally {
   edits: number[];
+  /** How many repairs in a row were put off. */
+  delays: number;
   delayMs: number;
 }
 
@@ -19,11 +21,10 @@ export class RateLimiter {
     for (const [other, tally] of this.tallies) {
       if (now - (tally.edits.at(-1) ?? 0) > WINDOW_MS + tally.delayMs) this.tallies.delete(other);
     }
-    const tally = this.tallies.get(key) ?? { edits: [], delayMs: 0 };
+    const tally = this.tallies.get(key) ?? { edits: [], delays: 0, delayMs: 0 };
     this.tallies.set(key, tally);
     tally.edits = [...tally.edits.filter((time) => now - time < WINDOW_MS), now];
-    if (tally.delayMs > 0) tally.delayMs = Math.min(tally.delayMs * 2, LONGEST_DELAY_MS);
-    else if (tally.edits.length > FREE_REPAIRS) tally.delayMs = FIRST_DELAY_MS;
+    if (tally.delays > 0 || tally.edits.length > FREE_REPAIRS) tally.delayMs = backoff(DELAYS, ++tally.delays);
     return tally.delayMs;
   }
 }

@@ -1,168 +1,164 @@
-import { blockedBy, checkConsul, mustNotStall, probeWrites } from '../features/consul/feature.ts';
-import type { ObjectKey } from '../kube/object.ts';
 import { UserError } from '../lib/errors.ts';
-import { wantedEntries } from '../plan/consul.ts';
 import { upfrontGates } from '../plan/gates.ts';
+import { UNREAD } from '../plan/input.ts';
 import { passes } from '../plan/live.ts';
-import { optionalSteps } from '../plan/no-wait.ts';
 import { planComponent } from '../plan/planner.ts';
-import type { Attempt } from '../plan/record.ts';
+import type { Attempt, ComponentRecord } from '../plan/record.ts';
+import { hasMovedFrom } from '../plan/rollback.ts';
 import { dependenciesOf } from '../plan/stack-index.ts';
+import { newerThanRecord, staleStatus } from '../plan/stale-record.ts';
 import type { Step } from '../plan/step.ts';
-import { describeAttempt, recordFailure, recordIntent, recordSuccess } from '../plan/transitions.ts';
+import { describeAttempt, isOpen, recordFailure, recordIntent, recordSuccess } from '../plan/transitions.ts';
 import type { DesiredComponent } from '../render/desired.ts';
 import type { StepFailure } from '../steps/context.ts';
-import { learnReleasedSecrets, observe } from './observe.ts';
-import { preflight } from './preflight.ts';
+import { CORE_HANDLERS } from '../steps/handlers.ts';
+import { optionalSteps } from './no-wait.ts';
+import type { PlanCheck, Reconciliation } from './reconciliation.ts';
 import { type Result, resultOf } from './result.ts';
-import type { Run } from './run.ts';
 
-/** What follows an attempt. */
-export type Sequel =
-  /** The record has moved on: choose a course again. */
-  | { readonly next: 'choose' }
+/** A release that did not succeed or begin its rollback, and what is still to be done for the component. */
+export interface Unreleased {
+  readonly result: Result;
   /** `keep`: nothing of the attempt was applied, so the last release is still the one to repair. */
-  | { readonly next: 'keep' | 'prune' | 'end'; readonly ending: Result };
+  readonly next?: 'keep' | 'prune';
+}
 
-const now = (): string => new Date().toISOString();
-
-/** Carries out a release or a rollback, from wherever the record says that it stands. */
-export async function release(run: Run, attempt: Attempt): Promise<Sequel> {
-  const { host, record } = run;
+/**
+ * Carries out a release or a rollback, from wherever the record says that it stands. Undefined when the record has
+ * moved on, so that the next decision is due.
+ */
+export async function release(run: Reconciliation, attempt: Attempt): Promise<Unreleased | undefined> {
+  const { record } = run;
   const fresh = record.attempt === undefined;
-  const rollback = attempt.kind === 'rollback';
-  await learnReleasedSecrets(host, record);
-  const target = await run.target(attempt.hash);
+  const resumed = isOpen(record, attempt);
+  const target = await run.load(attempt.hash);
   if (!target) return lost(run, attempt);
-  const waits = fresh && record.released ? run.closed(upfrontGates(run.input, target)) : undefined;
-  if (waits) return { next: 'keep', ending: { state: 'blocked', message: waits } };
-
-  if (target !== run.input.index.components.get(record.name))
-    run.input = await observe(host, run.input, record, target);
-  const troubles = rollback ? [] : await checkConsul(run, target);
+  const waits = fresh && record.released ? run.closedGate(upfrontGates(run.input, target)) : undefined;
+  if (waits) return { next: 'keep', result: { state: 'blocked', message: waits } };
+  if (target !== run.input.index.components.get(record.name)) {
+    await run.observe(target);
+    const unread = attempt.kind !== 'rollback' && run.input.broken.get(record.name) === UNREAD;
+    const newer = unread ? newerThanRecord(run.input, record, target) : undefined;
+    if (newer) return { result: staleStatus(newer) };
+  }
   const steps = await planOrRefuse(run, attempt, target);
   if ('state' in steps) return refuse(run, attempt, steps);
-  const resumed = record.attempt === attempt;
-  if (!resumed && attempt.kind === 'upgrade' && mustNotStall(steps)) {
-    const obstacles = troubles.length > 0 ? troubles : await probeWrites(run, steps);
-    if (obstacles.length > 0) return refuse(run, attempt, blockedBy(run, obstacles));
-  }
 
   run.signal.throwIfAborted();
-  recordIntent(record, attempt, steps, now());
-  // The hold now stands or is gone for good; a retry must not lift the one that this attempt may earn.
-  run.input = { ...run.input, overrides: { ...run.input.overrides, retry: false } };
-  host.spendRetry(record.name);
-  // Another try at a Consul that is still away is no progress.
-  const stalled = resumed && record.state === 'blocked' && steps.some(({ action }) => action.do === 'consul');
-  if (!stalled) run.note({ state: 'progressing', message: describeAttempt(attempt) });
-  await Promise.all([host.records.storeRelease(target), run.save()]);
+  // Another try at something outside the cluster that is still away is no progress.
+  const stalled = resumed && record.state === 'blocked' && steps.some(({ action }) => !(action.do in CORE_HANDLERS));
+  const [time, status] = [run.now(), { state: 'progressing', message: describeAttempt(attempt) } as const];
+  await Promise.all([
+    run.store(target, attempt),
+    run.update((draft) => recordIntent(draft, attempt, steps, time), stalled ? undefined : status),
+  ]);
 
-  const omit = host.options.noWait && !rollback && !hasDependents(run) ? optionalSteps(steps) : undefined;
-  const result = await run.execute(steps, {
-    bestEffort: rollback || attempt.kind === 'install',
-    omit,
-    waiting: 'progressing',
-  });
-  run.dirty = true;
-  run.tidy = true;
-  if (result.ended === 'blocked') return { next: 'end', ending: resultOf(result, 'failed') };
-  if (result.ended === 'failed') return fail(run, attempt, target, result.failures, fresh);
-  if (omit && leavesOpen(run, attempt, omit))
-    return { next: 'prune', ending: { state: 'progressing', message: 'applied; nobody waited for its health' } };
-  recordSuccess(record, attempt, target, run.input.index, now());
-
-  return { next: 'choose' };
+  const rollback = attempt.kind === 'rollback';
+  const omit =
+    run.goal.options.noWait && !rollback && !hasDependents(run) ? optionalSteps(run.handlers, steps) : undefined;
+  const bestEffort = rollback || attempt.kind === 'install';
+  const execution = await run.execute(steps, { bestEffort, omit, waiting: 'progressing' });
+  if (execution.ended === 'blocked') return { result: resultOf(execution, 'failed') };
+  if (execution.ended === 'failed') return fail(run, target, execution.failures, fresh);
+  if (omit && leavesOpen(run, omit))
+    return { next: 'prune', result: { state: 'progressing', message: 'applied; nobody waited for its health' } };
+  const { index, commitOrder } = run.input;
+  run.note((draft) => recordSuccess(draft, draft.attempt ?? attempt, target, index, run.now(), commitOrder));
+  return undefined;
 }
 
 async function planOrRefuse(
-  { host, input, record }: Run,
+  run: Reconciliation,
   attempt: Attempt,
   target: DesiredComponent,
 ): Promise<readonly Step[] | Result> {
+  const { record } = run;
+  const checks: (PlanCheck | undefined)[] = [(steps) => run.preflight(steps)];
+  for (const feature of run.features) checks.push(await feature.beforeRelease?.(run, attempt, target));
   let steps: readonly Step[];
   try {
-    steps = planComponent({ input, record, target, attempt, pruning: host.pruning });
+    steps = planComponent({ input: run.input, record, target, attempt, pruning: run.goal.pruning });
   } catch (error) {
     if (!(error instanceof UserError)) throw error;
-    return { state: 'failed', message: error.message, again: true };
+    return { state: 'failed', message: error.message, requeue: 'backoff', invalid: true };
   }
-  const [refusal, ...more] = record.attempt === attempt ? [] : await preflight(host, input, steps);
-  return refusal ? resultOf({ ended: 'failed', failures: [refusal, ...more] }, 'failed') : steps;
+  for (const check of isOpen(record, attempt) ? [] : checks) {
+    const refusal = await check?.(steps);
+    if (refusal) return refusal;
+  }
+  return steps;
 }
 
 /** A commit that cannot start does not take over, so what was under way goes on to its end, or to its rollback. */
-async function refuse(run: Run, attempt: Attempt, ending: Result): Promise<Sequel> {
+async function refuse(run: Reconciliation, attempt: Attempt, result: Result): Promise<Unreleased | undefined> {
   const { attempt: open, hold, stopped, name } = run.record;
-  if (!open) return { next: 'keep', ending };
+  if (!open) return { next: 'keep', result };
   const unfinished =
     open.kind === 'rollback' || (!hold && (open.kind === 'upgrade' || Object.keys(stopped).length > 0));
-  if (open === attempt || !unfinished) return { next: 'end', ending };
-  run.host.report({ type: 'error', message: `${name}: ${ending.message}` });
-  const sequel = await release(run, open);
-  return sequel.next === 'choose'
-    ? sequel
-    : { next: 'end', ending: { ...ending, message: `${ending.message}\n${sequel.ending.message}` } };
+  if (isOpen(run.record, attempt) || !unfinished) return { result };
+  run.report({ type: 'error', message: `${name}: ${result.message}` });
+  const ended = await release(run, open);
+  return ended && { result: { ...result, message: `${result.message}\n${ended.result.message}` } };
 }
 
-function hasDependents({ input, record }: Run): boolean {
+function hasDependents({ input, record }: Reconciliation): boolean {
   return [...input.index.components.values()].some((other) => dependenciesOf(other).includes(record.name));
 }
 
-function leavesOpen({ input }: Run, attempt: Attempt, omitted: ReadonlySet<Step>): boolean {
+function leavesOpen(run: Reconciliation, omitted: ReadonlySet<Step>): boolean {
   const actions = [...omitted].map((step) => step.action).filter((action) => action.do !== 'join');
-  const keys: ObjectKey[] = actions.flatMap((action) => (action.do === 'wait' ? [action.key] : []));
+  const keys = actions.flatMap((action) => (action.do === 'wait' ? [action.key] : []));
   // With a test still to run, health alone does not make it a release.
-  attempt.unconfirmed = keys.length === actions.length ? keys : undefined;
-  return !attempt.unconfirmed?.every((key) => passes(input.live(key)));
+  const unconfirmed = keys.length === actions.length ? keys : undefined;
+  run.note(({ attempt }) => attempt && Object.assign(attempt, { unconfirmed }));
+  return !unconfirmed?.every((key) => passes(run.input.live(key)));
 }
 
 async function fail(
-  run: Run,
-  attempt: Attempt,
+  run: Reconciliation,
   target: DesiredComponent,
   failures: readonly [StepFailure, ...StepFailure[]],
   fresh: boolean,
-): Promise<Sequel> {
+): Promise<Unreleased | undefined> {
   const { record, input } = run;
-  const ending = resultOf({ ended: 'failed', failures }, 'failed');
-  if (fresh && record.released && !run.wrote && failures.every((failure) => failure.kind === 'rejected')) {
-    record.attempt = undefined;
-    return { next: 'keep', ending };
+  const result = resultOf({ ended: 'failed', failures }, 'failed');
+  if (
+    fresh &&
+    record.released &&
+    !run.wrote &&
+    !hasProgress(record) &&
+    failures.every(({ kind }) => kind === 'rejected')
+  ) {
+    await run.update((draft) => delete draft.attempt);
+    return { next: 'keep', result };
   }
-  const previous =
-    target.rollback && record.released?.hash !== attempt.hash ? await run.target(record.released?.hash) : undefined;
-  const services = new Set(
-    previous?.services.flatMap(({ key, liveFiles = [] }) => [key, ...liveFiles.map(({ source }) => source)]),
-  );
-  const moved =
-    previous !== undefined &&
-    (previous.objects.some(({ key, hash }) => services.has(key) && input.live(key)?.applied !== hash) ||
-      wantedEntries(input.index, previous).some(({ entry }) => record.consul?.[entry.id]?.hash !== entry.hash));
-  const step = failures.find((failure) => failure.step)?.step;
-  recordFailure(
-    record,
-    attempt,
-    {
-      message: ending.message,
-      step,
-      byJob: failures.some(({ kind }) => kind === 'job'),
-      restorable: previous !== undefined,
-      moved,
-    },
-    now(),
-  );
-  if (!record.hold) return { next: 'end', ending };
-  run.host.report({ type: 'error', message: `${record.name}: ${ending.message}` });
-  await run.save();
-  return { next: 'choose' };
+  const mayRollBack = target.rollback && record.released?.hash !== target.hash;
+  const previous = mayRollBack ? await run.load(record.released?.hash) : undefined;
+  const failure = {
+    message: result.message,
+    step: failures.find(({ details }) => details.step)?.details.step,
+    byJob: failures.some(({ kind }) => kind === 'job'),
+    restorable: previous !== undefined,
+    moved: previous !== undefined && hasMovedFrom(input, record, previous),
+  };
+  const time = run.now();
+  await run.update((draft) => recordFailure(draft, failure, time));
+  if (!record.hold) return { result };
+  run.report({ type: 'error', message: `${record.name}: ${result.message}` });
+  return undefined;
+}
+
+/** Whether dropping the attempt would forget a step that was done, skipped or begun. */
+function hasProgress({ attempt, stopped, started }: ComponentRecord): boolean {
+  return [attempt?.steps ?? {}, stopped, started].some((map) => Object.keys(map).length > 0);
 }
 
 /** The stored release of an open attempt is gone, and git no longer has it either. */
-function lost({ record, input }: Run, attempt: Attempt): Sequel {
+async function lost(run: Reconciliation, attempt: Attempt): Promise<Unreleased | undefined> {
   const message = `The stored copy of the release ${describeAttempt(attempt)} is missing.`;
   if (attempt.kind !== 'rollback')
-    return { next: 'end', ending: { state: 'failed', message: input.broken.get(record.name) ?? message } };
-  recordFailure(record, attempt, { message, restorable: false, moved: false }, now());
-  return { next: 'choose' };
+    return { result: { state: 'failed', message: run.input.broken.get(run.record.name) || message } };
+  const time = run.now();
+  await run.update((draft) => recordFailure(draft, { message, restorable: false, moved: false }, time));
+  return undefined;
 }

@@ -1,19 +1,33 @@
-import type { Status } from '../plan/decision.ts';
+import type { Backoff } from '../lib/backoff.ts';
+import type { ComponentState, Status } from '../plan/record.ts';
 import type { Execution } from '../steps/executor.ts';
 
-/** How a run ended. `again` marks a failure that may pass by itself, so a daemon tries again later. */
-export type Result = Status & {
-  readonly again?: boolean;
-  /** Consul is away. It is tried again sooner, and a few times by a command too. */
-  readonly outage?: boolean;
+/** `transient` may pass at any moment. `backoff` waits for somebody to mend something. */
+export type Requeue = 'transient' | 'backoff';
+
+/** How a reconcile ended. */
+export interface Result extends Status {
+  readonly requeue?: Requeue | undefined;
+  /** Git's version cannot be planned, which `plan` reports as an error. */
+  readonly invalid?: true | undefined;
+}
+
+/** The one retry policy of the controller. */
+export const RETRY: Readonly<Record<Requeue, Backoff>> = {
+  transient: { firstMs: 500, longestMs: 10_000 },
+  backoff: { firstMs: 5000, longestMs: 300_000 },
 };
 
-export function resultOf(result: Exclude<Execution, { ended: 'done' }>, failed: Status['state']): Result {
-  if (result.ended === 'blocked') return { state: 'blocked', message: result.reasons.join('\n') };
-  const message = result.failures
-    .slice(0, 10)
+const FAILURES_SHOWN = 10;
+
+export function resultOf(execution: Exclude<Execution, { ended: 'done' }>, failed: ComponentState): Result {
+  if (execution.ended === 'blocked') return { state: 'blocked', message: execution.reasons.join('\n') };
+  const { failures } = execution;
+  const message = failures
+    .slice(0, FAILURES_SHOWN)
     .map((failure) => failure.message)
     .join('\n');
-  const again = result.failures.some((failure) => failure.kind === 'rejected');
-  return { state: again ? 'failed' : failed, message, again };
+  return failures.some(({ kind }) => kind === 'rejected')
+    ? { state: 'failed', message, requeue: 'backoff' }
+    : { state: failed, message };
 }

@@ -1,20 +1,28 @@
 import type { PlanInput } from '../plan/input.ts';
 import { isReleased } from '../plan/record.ts';
-import type { Records, StackRecord } from '../state/records.ts';
+import { shortRevision } from '../plan/transitions.ts';
+import { whyNotNow } from '../plan/windows.ts';
+import type { DesiredStack } from '../render/desired.ts';
+import type { Records } from '../state/records.ts';
+import type { StackRecord } from '../state/stack-record.ts';
+import type { Clients } from '../steps/context.ts';
+import { componentsOf } from './goal.ts';
+import { asksAgain, OutsideWindow, type SyncOptions } from './sync-options.ts';
 
-export const PENDING_LISTED = 2000;
+const PENDING_LISTED = 2000;
 const RECENT_KEPT = 50;
 
 /** The components that are not as a revision has them. */
-export function unreleased({ index, broken, records }: PlanInput): string[] {
-  return [...new Set([...index.components.keys(), ...broken.keys(), ...records.keys()])].filter((name) => {
+function unreleased(input: PlanInput): string[] {
+  const { index, records } = input;
+  return [...componentsOf(input)].filter((name) => {
     const desired = index.components.get(name);
     return !desired || !isReleased(records.get(name), desired);
   });
 }
 
-/** How the stack's record changes when a revision is taken up. */
-export function takeUp({ stack, components }: Records, input: PlanInput): Partial<StackRecord> {
+/** How the stack's record changes when a revision begins. */
+export function revisionChange({ stack, components }: Records, input: PlanInput): Partial<StackRecord> {
   const { id } = input.revision;
   if (stack.revision === id && !stack.pending) return {};
   const pending = unreleased(input);
@@ -23,4 +31,20 @@ export function takeUp({ stack, components }: Records, input: PlanInput): Partia
   const earlier = stack.revision && stack.revision !== id ? [{ revision: stack.revision, outcome } as const] : [];
   const recent = [...(stack.recent ?? []), ...earlier].slice(-RECENT_KEPT);
   return { revision: id, pending: pending.length > PENDING_LISTED ? 'all' : pending, recent };
+}
+
+/** Refuses a revision that would start something outside the sync windows. One that has begun goes on. */
+export async function admit(
+  { records, clock }: Clients,
+  input: PlanInput,
+  { settings }: DesiredStack,
+  options: SyncOptions,
+): Promise<void> {
+  const starts = records.stack.revision !== input.revision.id || asksAgain(options);
+  const why = starts && !options.ignoreWindow ? whyNotNow(settings.windows ?? [], clock.now()) : undefined;
+  const components = why ? unreleased(input).slice(0, PENDING_LISTED) : [];
+  if (components.length === 0) return;
+  const message = `${shortRevision(input.revision.id)} waits: ${why}. To deploy it now, sync or resync with --ignore-window.`;
+  await records.updateStack({ error: undefined, waiting: { message, components } });
+  throw new OutsideWindow(message);
 }

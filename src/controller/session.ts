@@ -1,136 +1,92 @@
 import { setMaxListeners } from 'node:events';
 import { LiveCache } from '../cluster/cache.ts';
-import { Client } from '../cluster/client.ts';
-import { Cluster } from '../cluster/cluster.ts';
-import { type ConnectionOptions, loadConnection } from '../cluster/connection.ts';
-import { hasStatus } from '../cluster/errors.ts';
-import { type Holder, Lease, type Role } from '../cluster/lease.ts';
+import type { Cluster } from '../cluster/cluster.ts';
+import type { Role } from '../cluster/lease.ts';
 import { Nodes } from '../cluster/nodes.ts';
 import { Redactor } from '../cluster/redactor.ts';
 import { Referred } from '../cluster/referred.ts';
-import { ConsulClient, type ConsulSettings } from '../features/consul/client.ts';
-import { Consul } from '../features/consul/consul.ts';
-import { parseAccount, userOf } from '../kube/account.ts';
+import type { Term } from '../cluster/term.ts';
+import type { Clock } from '../lib/clock.ts';
 import { UserError } from '../lib/errors.ts';
 import { type Hasher, keyedHasher } from '../lib/hash.ts';
 import type { DesiredStack } from '../render/desired.ts';
 import type { StoredPasswords } from '../render/generated.ts';
-import type { Renderer } from '../render/renderer.ts';
+import { type RenderContext, Renderer } from '../render/renderer.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { StackSettings } from '../stack/model.ts';
+import { loadHashKey } from '../state/hash-key.ts';
+import { checkCluster } from '../state/locate.ts';
+import type { StackRef } from '../state/names.ts';
 import { Passwords } from '../state/passwords.ts';
-import { listStacks, Records, type StackRef, stateName } from '../state/records.ts';
+import { Records } from '../state/records.ts';
 import type { Clients } from '../steps/context.ts';
+import type { Report } from './progress.ts';
 
-export class NoStack extends UserError {}
-
-export interface Access extends ConnectionOptions {
-  readonly impersonate?: string | undefined;
-  readonly stack?: string | undefined;
+export interface SessionConfig {
+  readonly cluster: Cluster;
+  readonly ref: StackRef;
+  readonly report: Report;
+  /** A `reader` never writes. A `command` does what it is asked and no more. A `daemon` also repairs drift. */
+  readonly role: Role | 'reader';
+  /** The term of the Lease. Only a reader, and a rehearsal in a cluster that nobody else knows of, have none. */
+  readonly term?: Term | undefined;
 }
 
-export function connect(access: Access): Cluster {
-  const impersonatedUser = access.impersonate === undefined ? undefined : userOf(parseAccount(access.impersonate));
-  if (impersonatedUser && !access.stack) {
-    throw new UserError(
-      "--impersonate needs --stack NAME. Otherwise a commit could take another stack's name and records.",
-    );
-  }
-  return new Cluster(new Client(loadConnection(access)), impersonatedUser);
-}
-
-/** For commands with no source: the named stack, or the only one. */
-export async function findStack(cluster: Cluster, namespace: string, stack: string | undefined): Promise<StackRef> {
-  const names = (await listStacks(cluster, namespace)).map((record) => record.name);
-  const found = stack === undefined && names.length === 1 ? names[0] : names.find((name) => name === stack);
-  if (found) return { stack: found, namespace };
-  if (names.length === 0)
-    throw new NoStack(
-      `No stack is deployed in this cluster (looked in the namespace ${namespace}). Run \`trueup sync\` or \`trueup daemon\` first.`,
-    );
-  throw new (stack ? NoStack : UserError)(
-    `${stack ? `There is no stack "${stack}"` : 'There are several stacks'}. Choose one with --stack: ${names.join(', ')}.`,
-  );
-}
-
-export function leaseOf(cluster: Cluster, place: StackRef, role: Role, durationMs: number): Lease {
-  return new Lease(cluster.client, { namespace: place.namespace, name: stateName(place.stack) }, role, durationMs);
-}
-
-/** Takes the Lease if it is free, and from then on lets the client write only while it lasts. Else returns its holder. */
-export async function takeLease(cluster: Cluster, place: StackRef, lease: Lease): Promise<Holder | undefined> {
-  cluster.client.fence = () => {};
-  const holder = await lease.tryAcquire().catch(async (error: unknown) => {
-    if (!hasStatus(error, 404)) throw error;
-    await cluster.ensureNamespace(place.namespace);
-    return lease.tryAcquire();
-  });
-  if (!holder) cluster.client.fence = () => lease.assertHeld();
-  return holder;
-}
-
-/** Refuses a cluster other than the one that trueup.yaml names. Nothing has been written by then. */
-export async function checkCluster(cluster: Cluster, settings: StackSettings): Promise<void> {
-  if (settings.cluster === undefined) return;
-  const uid = (await cluster.get({ apiVersion: 'v1', kind: 'Namespace', name: 'kube-system' }))?.metadata.uid;
-  if (uid !== settings.cluster) {
-    throw new UserError(
-      `The stack "${settings.name}" is for the cluster ${settings.cluster}, but this one is ${uid}. Check --context, or change "cluster" in trueup.yaml.`,
-    );
-  }
-}
-
-/** One stack in one cluster, open for reading or writing. */
+/** The clients of one stack in one cluster, and what rendering needs to know of that cluster. */
 export class Session implements Clients {
   readonly stack: string;
-  /** For the stack's objects. `cluster.own` is for trueup's. */
+  readonly clock: Clock;
   readonly cluster: Cluster;
-  readonly consul: Consul;
   readonly records: Records;
   readonly cache: LiveCache;
   readonly referred: Referred;
   readonly nodes: Nodes;
   readonly passwords: Passwords;
+  readonly hash: Hasher;
   readonly redactor = new Redactor();
   private readonly writes: boolean;
-  private readonly hash: Hasher;
   private readonly closed = new AbortController();
   private usesNodes: boolean;
   private usesPasswords: boolean;
   private checkedCluster: string | undefined;
 
-  private constructor(cluster: Cluster, records: Records, key: Buffer, writes: boolean, consul: ConsulSettings) {
+  private constructor({ cluster, ref, report, role, term }: SessionConfig, records: Records, key: Buffer) {
     setMaxListeners(0, this.closed.signal);
-    this.stack = records.place.stack;
-    this.cluster = cluster.forStack(records.place.namespace);
+    this.stack = ref.stack;
+    this.clock = cluster.client.clock;
+    this.cluster = cluster.forStack(ref.namespace);
     this.records = records;
+    this.hash = keyedHasher(key);
     this.cache = new LiveCache(this.cluster, this.stack);
     this.nodes = new Nodes(cluster.client, this.closed.signal);
-    this.hash = keyedHasher(key);
-    this.consul = new Consul(
-      new ConsulClient(consul, () => cluster.client.fence(), this.redactor.clean),
-      this.stack,
-      this.hash,
-    );
     this.referred = new Referred(this.cluster, this.stack, this.hash, this.closed.signal);
-    this.referred.onSecret = (values) => values.forEach((value) => this.redactor.add(value));
+    this.passwords = new Passwords(cluster, records);
     this.usesNodes = records.stack.placed ?? false;
-    this.passwords = new Passwords(cluster.own, records);
     this.usesPasswords = records.stack.passwords !== undefined;
-    this.writes = writes;
+    this.writes = role !== 'reader';
+    const refusals = new Set<string>();
+    this.cache.onForbidden = this.referred.onForbidden = (refusal) => {
+      if (!refusals.has(refusal))
+        report({ type: 'warning', message: `Some changes in the cluster go unseen: ${refusal}` });
+      refusals.add(refusal);
+    };
+    this.cache.onRewind = () => term?.end('The cluster was restored to an earlier state.');
+    this.referred.onSecret = (secret) => this.redactor.addSecret(secret);
   }
 
-  /** `write` needs the Lease. */
-  static async open(
-    cluster: Cluster,
-    place: StackRef,
-    access: 'read' | 'write',
-    consul: ConsulSettings,
-  ): Promise<Session> {
-    const records = await Records.load(cluster, place);
-    const [key] = await Promise.all([records.hashKey(access === 'write'), records.loadReleases()]);
-    if (access === 'write' && records.exists) await records.sweep();
-    const session = new Session(cluster, records, key, access === 'write', consul);
+  static async open(config: SessionConfig): Promise<Session> {
+    const { ref, report, role, term } = config;
+    const cluster = term ? config.cluster.fenced(term) : config.cluster;
+    const records = await Records.load(cluster, ref, {
+      warn: (message) => report({ type: 'warning', message }),
+      abandon(why) {
+        term?.end(why);
+        throw term?.signal.reason ?? new UserError(why);
+      },
+    });
+    const [key] = await Promise.all([loadHashKey(cluster, records, role !== 'reader'), records.releases.load()]);
+    if (role !== 'reader' && records.exists) await records.sweep();
+    const session = new Session({ ...config, cluster }, records, key);
     // A command that renders nothing may still print a pod's log.
     await Promise.all([session.cache.judgeBy(records.stack.health), session.loadPasswords()]);
     return session;
@@ -142,14 +98,7 @@ export class Session implements Clients {
    */
   async render(renderer: Renderer, snapshot: Snapshot): Promise<DesiredStack> {
     const passwords = await this.loadPasswords();
-    const stack = await renderer.render(snapshot, {
-      cluster: await this.cluster.discovery.capabilities(),
-      hash: this.hash,
-      nodes: this.usesNodes ? await this.nodes.list() : undefined,
-      liveNodes: true,
-      passwords,
-      namespaced: (kind) => this.cluster.discovery.namespaced(kind),
-    });
+    const stack = await renderer.render(snapshot, await this.renderContext(passwords));
     const lacked = (stack.usesNodes && !this.usesNodes) || (stack.passwords && !passwords);
     this.usesNodes ||= stack.usesNodes;
     if (lacked) {
@@ -162,9 +111,16 @@ export class Session implements Clients {
       await this.passwords.provide(stack.passwords);
       if (hasStandIns) return this.render(renderer, snapshot);
     }
-    for (const secret of stack.secrets) this.redactor.add(secret);
+    this.redactor.set('rendered', stack.secrets);
     for (const component of stack.components.values()) this.redactor.addSecretsOf(component);
     return stack;
+  }
+
+  /** For old commits. It stores nothing, and does not push the current commit out of the caches. */
+  pastRenderer({ options }: Renderer): (snapshot: Snapshot) => Promise<DesiredStack> {
+    let scratch: Renderer | undefined;
+    return async (snapshot) =>
+      (scratch ??= new Renderer(options)).render(snapshot, await this.renderContext(this.passwords.stored));
   }
 
   close(): void {
@@ -172,10 +128,21 @@ export class Session implements Clients {
     this.cache.close();
   }
 
+  private async renderContext(passwords: StoredPasswords | undefined): Promise<RenderContext> {
+    return {
+      cluster: await this.cluster.discovery.capabilities(),
+      hash: this.hash,
+      nodes: this.usesNodes ? await this.nodes.list() : undefined,
+      liveNodes: true,
+      passwords,
+      namespaced: (kind) => this.cluster.discovery.namespaced(kind),
+    };
+  }
+
   private async loadPasswords(): Promise<StoredPasswords | undefined> {
     if (!this.usesPasswords) return undefined;
     await this.passwords.load();
-    for (const password of this.passwords.stored?.values.values() ?? []) this.redactor.add(password);
+    this.redactor.set('passwords', this.passwords.stored?.values.values() ?? []);
     return this.passwords.stored;
   }
 

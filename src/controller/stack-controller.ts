@@ -1,159 +1,232 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { Placer } from '../features/placement/nodes.ts';
-import { ClaimExpiry } from '../features/pools/expiry.ts';
-import { poolNamespaces } from '../features/pools/pool.ts';
-import { Counts } from '../features/scaling/replicas.ts';
-import { Waker } from '../features/scaling/wake.ts';
-import { messageOf, UserError } from '../lib/errors.ts';
+import PQueue from 'p-queue';
+import { TermEnded } from '../cluster/errors.ts';
+import { throughOutages } from '../cluster/retry.ts';
+import { abortable, sleep } from '../lib/clock.ts';
 import type { PlanInput } from '../plan/input.ts';
-import { isReleased } from '../plan/record.ts';
-import { shortRevision } from '../plan/transitions.ts';
-import { whyNotNow } from '../plan/windows.ts';
-import type { DesiredStack, Placement } from '../render/desired.ts';
+import type { Preview } from '../plan/preview/model.ts';
+import type { DesiredStack } from '../render/desired.ts';
 import type { Renderer } from '../render/renderer.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { StackSettings } from '../stack/model.ts';
 import { formatProblem } from '../stack/problem.ts';
-import type { StackRecord } from '../state/records.ts';
-import { isHealthy, type StackStatus, statusOf, troubles } from '../state/status.ts';
-import { Engine, type SyncOptions } from './engine.ts';
+import type { Records } from '../state/records.ts';
+import type { StackRecord } from '../state/stack-record.ts';
+import type { ComponentStatus, StackStatus } from '../state/status.ts';
+import type { StepContext } from '../steps/context.ts';
+import { ComponentReconciler } from './component-reconciler.ts';
 import { EventWriter } from './events.ts';
+import type { Controller, Feature, FeatureFactory } from './feature.ts';
+import { type Goal, goalOnRecord, planInputOf } from './goal.ts';
+import { orderByCommits } from './image-history.ts';
+import { previewCluster } from './preview/cluster.ts';
 import type { Report } from './progress.ts';
-import { approvesEviction, mayDrain, planInputOf } from './pruning.ts';
-import { PENDING_LISTED, takeUp, unreleased } from './revision.ts';
-import type { Session } from './session.ts';
-import { asksAgain, checkSyncOptions, OutsideWindow } from './sync-options.ts';
+import { admit, revisionChange } from './revision.ts';
+import { RevisionTracker } from './revision-tracker.ts';
+import { Session, type SessionConfig } from './session.ts';
+import { checkSyncOptions, type SyncOptions } from './sync-options.ts';
+
+export interface ControllerConfig extends SessionConfig {
+  readonly features: readonly FeatureFactory[];
+}
+
+/** A revision, and how to render it. */
+export interface RevisionSource {
+  readonly snapshot: Snapshot;
+  readonly renderer: Renderer;
+  /** How the stack's record names the source. */
+  readonly origin: string;
+}
 
 export interface Outcome {
   readonly ok: boolean;
   readonly status: StackStatus;
 }
 
-const HEAD_START_MS = 50;
-const EVICTION_MS = 300_000;
+/** All that readers may see of a controller. */
+export interface StackView {
+  readonly records: Records;
+  readonly goal: Goal;
+  readonly faults: ReadonlyMap<string, string>;
+}
 
-/** Takes revisions from snapshot to settled: renders, places, hands them to the engine, and keeps the stack's record. */
-export class Deployer {
+const EVENTS_FLUSH_MS = 2000;
+
+/** Drives one stack in one cluster. It is made for one term of the Lease, and is thrown away with it. */
+export class StackController implements Controller {
   readonly session: Session;
-  readonly engine: Engine;
-  readonly counts: Counts;
-  readonly waker: Waker;
   readonly report: Report;
-  /** Those of the revision that was last taken up. */
+  readonly isDaemon: boolean;
+  readonly features: readonly Feature[];
+  readonly reconciler: ComponentReconciler;
+  /** Settings of the last revision that rendered, kept for when git is unreadable. */
   settings: StackSettings | undefined;
-  placement: Placement | undefined;
-  private readonly placer: Placer;
-  private readonly expiry: ClaimExpiry;
   private readonly events: EventWriter;
-  private settling: { done: Promise<void>; superseded: AbortController } | undefined;
-  /** The revision whose outcome is still to be reported. */
-  private open: { revision: string; since: number } | undefined;
-  private closed = false;
+  private readonly revisions: RevisionTracker;
+  private readonly syncs = new PQueue({ concurrency: 1 });
+  private readonly closed = new AbortController();
   private warned = new Set<string>();
-  private fault: string | undefined;
+  /** Health rules changed, and the components have not been looked at since. */
+  private rejudged = false;
   private namespace: string | undefined;
 
-  constructor(session: Session, report: Report, persistent: boolean) {
+  private constructor(session: Session, { report, role, features }: ControllerConfig) {
     this.session = session;
-    this.events = new EventWriter(session.cluster.own, session.records.place);
+    this.isDaemon = role === 'daemon';
+    this.events = new EventWriter(session.cluster.own, session.records.ref);
     this.report = (progress) => {
-      this.events.take(progress);
+      if (role !== 'reader') this.events.take(progress);
       report(progress);
     };
-    this.engine = new Engine(session, this.report, persistent);
-    this.counts = new Counts(this.engine);
-    this.waker = new Waker(this.engine, this.counts);
-    this.placer = new Placer(session.cluster, session.nodes, this.report);
-    this.expiry = new ClaimExpiry(session, this.report);
+    this.features = features.map((create) => create(this));
+    this.reconciler = new ComponentReconciler(session, this.report, this.features, this.isDaemon);
+    this.revisions = new RevisionTracker(this.reconciler);
+  }
+
+  static async open(config: ControllerConfig): Promise<StackController> {
+    return new StackController(await Session.open(config), config);
+  }
+
+  /** Whether the last sync was not seen through, so that the same revision has to be synced again. */
+  get unfinished(): boolean {
+    return this.revisions.fault !== undefined;
   }
 
   /** Resolves once the revision is under way. It throws, and changes nothing, when the root files are broken. */
-  async deploy(renderer: Renderer, snapshot: Snapshot, source: string, orders: SyncOptions): Promise<void> {
-    const { session, engine } = this;
-    const { records } = session;
-    const since = performance.now();
-    const stack = await session.render(renderer, snapshot);
-    if (this.closed) throw new UserError('This process no longer looks after the stack.');
-    checkSyncOptions(stack, orders, records.components.keys());
-    const { revision: id, commit } = snapshot;
-    const input = planInputOf(session, { id, author: commit?.author, subject: commit?.subject }, stack, orders);
-    await this.admit(input, stack, orders);
-    const fresh = records.stack.revision !== id || records.stack.pending !== undefined || asksAgain(orders);
-    if (this.open && this.open.revision !== id) this.conclude('superseded', '');
-    if (engine.input.revision.id !== id || orders.everything)
-      this.report({
-        type: 'revision',
-        revision: id,
-        subject: commit?.subject,
-        author: commit?.author,
-        fresh: fresh && !this.open,
-      });
-    if (fresh) this.open ??= { revision: id, since };
-    this.settings = stack.settings;
-    this.placement = stack.placement;
-    this.warn(stack);
-    await this.supersede();
-    // The stack is on record before any of its objects or node labels is.
-    await records.saveStack({
-      environment: stack.settings.environment,
-      source,
-      health: stack.settings.health,
-      placed: records.stack.placed || stack.placement.roles.length > 0 || undefined,
-      poolNamespaces: poolNamespaces(records.stack.poolNamespaces, stack),
+  sync(source: RevisionSource, options: SyncOptions): Promise<void> {
+    return this.syncs.add(async () => {
+      const { session, revisions } = this;
+      const since = session.clock.elapsed();
+      const { stack, input } = await this.patiently(() => this.read(source, options));
+      this.closed.signal.throwIfAborted();
+      await admit(session, input, stack, options);
+      const everything = options.everything || this.unfinished;
+      await revisions.begin(input.revision, options, since);
+      this.settings = stack.settings;
+      this.warn(stack);
+      try {
+        await this.patiently(() => this.adopt(input, stack, source.origin, { ...options, everything }));
+      } catch (error) {
+        revisions.fail(error);
+        throw error;
+      }
+      revisions.follow(stack, options);
     });
-    this.expiry.follow();
-    if (records.stack.suspended === undefined)
-      await Promise.all([this.ensureNamespace(input, stack), records.stack.placed && this.placer.label(stack)]);
-    const change = { ...takeUp(records, input), ...(!orders.again && { error: undefined, waiting: undefined }) };
-    const rejudged = await session.cache.judgeBy(stack.settings.health);
-    await engine.adopt(input, stack, rejudged ? { ...orders, everything: true } : orders);
-    const superseded = new AbortController();
-    this.settling = { superseded, done: this.settle(stack, orders, change, superseded.signal) };
+  }
+
+  /** What a sync would do now. With no source, what it would do to keep what is on record. It writes nothing. */
+  async preview(source: Omit<RevisionSource, 'origin'> | undefined, options: SyncOptions): Promise<Preview> {
+    const { session, features } = this;
+    const { revision } = this.reconciler.goal.input;
+    const { stack, input } = source
+      ? await this.read(source, options)
+      : { stack: undefined, input: planInputOf(session, revision, undefined, options) };
+    return previewCluster(session, features, { input, stack, options });
   }
 
   /** Keeps what is on record in repair, for when git cannot be read. */
-  async holdOn(orders: SyncOptions): Promise<void> {
-    this.expiry.follow();
-    await this.engine.adopt(planInputOf(this.session, this.engine.input.revision, undefined, orders), undefined, {
-      ...orders,
-      everything: true,
+  keepRecorded(): Promise<void> {
+    return this.syncs.add(async () => {
+      await Promise.all(this.features.map(async (feature) => feature.beforeSync?.(undefined)));
+      await this.reconciler.adopt(goalOnRecord(this.session).input, undefined, { everything: true });
     });
   }
 
-  /** Waits until nothing is left to do, for this revision or any that overtakes it. */
-  async outcome(orders: SyncOptions): Promise<Outcome> {
-    for (let awaited; awaited !== this.settling; ) {
-      awaited = this.settling;
-      await awaited?.done;
-      await this.engine.queue.idle();
+  /** Waits until nothing is left to do, for the last revision or any that overtakes it. */
+  async settled(signal: AbortSignal, { noWait, only }: SyncOptions = {}): Promise<Outcome> {
+    const { syncs, revisions, reconciler } = this;
+    for (let followed; followed !== revisions.done || syncs.pending > 0; ) {
+      await abortable(syncs.onIdle(), signal);
+      followed = revisions.done;
+      await abortable(followed, signal);
+      await reconciler.queue.idle(signal);
     }
-    await this.expiry.settled();
-    const recorded = statusOf(this.session.records);
-    const faults = [...[...this.engine.faults].map((fault) => fault.join(': ')), ...(this.fault ? [this.fault] : [])];
-    const status = { ...recorded, problems: [...recorded.problems, ...faults] };
-    const good = ({ name, state }: StackStatus['components'][number]): boolean =>
-      state === 'healthy' ||
-      (state === 'progressing' && orders.noWait === true) ||
-      orders.only?.includes(name) === false;
+    const status = revisions.status();
+    const good = ({ name, state }: ComponentStatus): boolean =>
+      state === 'healthy' || (state === 'progressing' && noWait === true) || only?.includes(name) === false;
     return { ok: status.problems.length === 0 && status.components.every(good), status };
   }
 
-  async close(): Promise<void> {
-    this.closed = true;
-    this.settling?.superseded.abort();
-    this.engine.expiries.close();
-    await Promise.all([this.engine.queue.close(), this.counts.settled(), this.settling?.done, this.expiry.close()]);
-    await this.events.flush();
-    this.session.close();
+  /** With no component, no reconcile at all runs meanwhile. */
+  exclusive<T>(component: string | undefined, work: () => Promise<T>): Promise<T> {
+    return this.reconciler.queue.exclusive(component === undefined ? 'all' : new Set([component]), work);
   }
 
-  private async supersede(): Promise<void> {
-    this.settling?.superseded.abort();
-    await this.settling?.done;
+  enqueue(component: string, options?: { readonly interrupt?: boolean }): void {
+    this.reconciler.queue.add(component, options);
+  }
+
+  async stepContext(component: string, signal: AbortSignal): Promise<StepContext> {
+    const run = this.reconciler.runOn(component, signal);
+    const { released, attempt } = run.record;
+    // Without git, only the stored release knows the component's timeout.
+    if (!run.input.index.components.has(component)) await run.load(released?.hash ?? attempt?.hash);
+    return run.context();
+  }
+
+  view(): StackView {
+    const { goal, faults } = this.reconciler;
+    return { records: this.session.records, goal, faults };
+  }
+
+  async close(): Promise<void> {
+    const { session } = this;
+    const reason = new TermEnded('This process no longer looks after the stack. What it began may have been done.');
+    this.closed.abort(reason);
+    await Promise.all([
+      this.reconciler.queue.close(reason),
+      this.revisions.stop(),
+      ...this.features.map(async (feature) => feature.close?.()),
+    ]);
+    const flushed = new AbortController();
+    await Promise.race([this.events.flush(), sleep(session.clock, EVENTS_FLUSH_MS, flushed.signal)]);
+    flushed.abort();
+    session.close();
+  }
+
+  private async read(
+    { snapshot, renderer }: Omit<RevisionSource, 'origin'>,
+    options: SyncOptions,
+  ): Promise<{ stack: DesiredStack; input: PlanInput }> {
+    const { session } = this;
+    const { revision: id, commit } = snapshot;
+    const rendered = await session.render(renderer, snapshot);
+    checkSyncOptions(rendered, options, session.records.components.keys());
+    const { stack, commitOrder } = await orderByCommits(
+      snapshot,
+      rendered,
+      session.records.components,
+      session.pastRenderer(renderer),
+    );
+    const input = planInputOf(session, { id, author: commit?.author, subject: commit?.subject }, stack, options);
+    return { stack, input: { ...input, commitOrder } };
+  }
+
+  private async adopt(input: PlanInput, stack: DesiredStack, source: string, options: SyncOptions): Promise<void> {
+    const { records, cache } = this.session;
+    const { environment, health } = stack.settings;
+    const ofFeatures = this.features.map((feature) => feature.stackRecord?.(stack));
+    // The stack is on record before any of its objects or node labels is.
+    await records.updateStack(Object.assign({ environment, source, health }, ...ofFeatures) as Partial<StackRecord>);
+    await Promise.all([
+      records.stack.suspended === undefined && this.ensureNamespace(input, stack),
+      ...this.features.map(async (feature) => feature.beforeSync?.(stack)),
+    ]);
+    if (await cache.judgeBy(health)) this.rejudged = true;
+    const everything = this.rejudged || options.everything;
+    const change = {
+      ...revisionChange(records, input),
+      ...(!options.again && { error: undefined, waiting: undefined }),
+    };
+    await this.reconciler.adopt(input, stack, { ...options, everything }, () => records.noteStack(change));
+    this.rejudged = false;
+  }
+
+  private patiently<T>(work: () => Promise<T>): Promise<T> {
+    return throughOutages(this.session.cluster.client, work, this.closed.signal);
   }
 
   private warn(stack: DesiredStack): void {
-    const warnings = new Set(stack.warnings.map(formatProblem));
+    const warnings = new Set([...stack.warnings.map(formatProblem), ...this.session.records.damaged.values()]);
     for (const message of warnings) if (!this.warned.has(message)) this.report({ type: 'warning', message });
     this.warned = warnings;
   }
@@ -162,93 +235,5 @@ export class Deployer {
     if (namespace === this.namespace || index.objects.has(`/Namespace//${namespace}`)) return;
     await this.session.cluster.ensureNamespace(namespace);
     this.namespace = namespace;
-  }
-
-  /** Refuses a revision that would start something outside the sync windows. One that has begun goes on. */
-  private async admit(input: PlanInput, { settings }: DesiredStack, orders: SyncOptions): Promise<void> {
-    const { records } = this.session;
-    const starts = records.stack.revision !== input.revision.id || asksAgain(orders);
-    const why = starts && !orders.ignoreWindow ? whyNotNow(settings.windows ?? [], Date.now()) : undefined;
-    const components = why ? unreleased(input) : [];
-    if (components.length === 0) return;
-    const message = `${shortRevision(input.revision.id)} waits: ${why}. To deploy it now, sync or resync with --ignore-window.`;
-    await records.saveStack({
-      error: undefined,
-      waiting: { message, components: components.slice(0, PENDING_LISTED) },
-    });
-    throw new OutsideWindow(message);
-  }
-
-  private conclude(outcome: 'healthy' | 'failed' | 'superseded', message: string): void {
-    if (!this.open) return;
-    const { revision, since } = this.open;
-    this.open = undefined;
-    this.report({ type: 'settled', revision, outcome, message, seconds: (performance.now() - since) / 1000 });
-  }
-
-  private async settle(
-    stack: DesiredStack,
-    orders: SyncOptions,
-    change: Partial<StackRecord>,
-    signal: AbortSignal,
-  ): Promise<void> {
-    const { records } = this.session;
-    const superseded = new Promise((resolve) => signal.addEventListener('abort', resolve));
-    this.fault = undefined;
-    try {
-      // The first steps have the server to themselves. This record covers none of them; it only tells readers.
-      Object.assign(records.stack, change);
-      await Promise.race([this.engine.queue.idle(), superseded, sleep(HEAD_START_MS)]);
-      await records.saveStack();
-      await this.drain(stack, orders, false, signal);
-      await Promise.race([this.engine.queue.idle(), superseded]);
-      signal.throwIfAborted();
-      await this.drain(stack, orders, true, signal);
-      this.engine.forgetOrders();
-      const leftOut =
-        orders.only && Array.isArray(records.stack.pending)
-          ? records.stack.pending.filter((name) => !orders.only?.includes(name))
-          : [];
-      await records.saveStack({ pending: leftOut.length > 0 ? leftOut : undefined });
-      const status = statusOf(records);
-      // A suspended revision is not over: its outcome is told once it has been resumed.
-      const suspended = status.components.some(({ state }) => state === 'suspended');
-      // With --no-wait, what is still starting has no outcome yet.
-      const unawaited = orders.noWait && status.components.some(({ state }) => state === 'progressing');
-      if (leftOut.length === 0 && !suspended && !unawaited)
-        this.conclude(isHealthy(status) ? 'healthy' : 'failed', troubles(status).join('\n'));
-    } catch (error) {
-      if (signal.aborted) return;
-      this.fault = this.session.redactor.clean(messageOf(error));
-      this.report({ type: 'error', message: this.fault });
-    }
-  }
-
-  /** Whether the last revision has yet to be seen through, because the cluster could not be reached. */
-  get unfinished(): boolean {
-    return this.fault !== undefined;
-  }
-
-  private async drain(stack: DesiredStack, orders: SyncOptions, last: boolean, signal: AbortSignal): Promise<void> {
-    const { records } = this.session;
-    if (!records.stack.placed || !mayDrain(stack, records.stack) || orders.only) return;
-    // A component that is not at git's version may still have pods that need a role which git has dropped.
-    const final =
-      last &&
-      [...stack.components.values()].every((component) =>
-        isReleased(records.components.get(component.name), component),
-      );
-    const approved = approvesEviction(orders.allowPrune, records.stack);
-    if (!last && (await this.placer.changes(stack)).length === 0) return;
-    const held = await this.placer.drain(
-      stack,
-      { final, approved },
-      last ? (orders.timeoutMs ?? EVICTION_MS) : 0,
-      signal,
-    );
-    if (last)
-      await records.saveStack({
-        heldPods: Object.keys(held).length > 0 ? Object.fromEntries(Object.entries(held).slice(0, 200)) : undefined,
-      });
   }
 }

@@ -1,5 +1,6 @@
 import { type Context, Hono } from 'hono';
-import { ApiError, isOutage } from '../cluster/errors.ts';
+import { ApiError, isOutage, TermEnded } from '../cluster/errors.ts';
+import { NotReady } from '../controller/answer.ts';
 import { BadRequest } from '../controller/sync-options.ts';
 import { messageOf, UserError } from '../lib/errors.ts';
 import { dashboardRoutes } from './dashboard/routes.ts';
@@ -7,7 +8,7 @@ import { isSecret, refuse } from './guards.ts';
 import { textOf } from './json-body.ts';
 import { poolRoutes } from './pool-routes.ts';
 import { syncOptionsIn } from './resync-body.ts';
-import { assertStarted, NotReady, type Served } from './served.ts';
+import { assertStarted, orNotReady, type Served } from './served.ts';
 import { wakeRoutes } from './wake-routes.ts';
 
 const BODY_BYTES = 64 * 1024;
@@ -29,7 +30,7 @@ export function apiRoutes(daemon: Served, token: string | undefined): Hono {
   app.route('/wake', wakeRoutes(daemon));
   app.all('*', (context) => refuse(context, 404, 'There is no such route. Try GET status or POST resync.'));
   app.onError((error, context) => {
-    if (error instanceof NotReady || isOutage(error)) {
+    if (error instanceof NotReady || error instanceof TermEnded || isOutage(error)) {
       context.header('retry-after', '2');
       return refuse(context, 503, messageOf(error));
     }
@@ -46,14 +47,13 @@ async function resync(context: Context, daemon: Served): Promise<Response> {
   }
   const body = await textOf(context, BODY_BYTES);
   if (typeof body !== 'string') return body;
-  const orders = syncOptionsIn(body);
+  const options = syncOptionsIn(body);
   assertStarted(daemon);
-  const answering = daemon.request({ do: 'resync', orders });
   if (wait === 'false') {
     // The leader logs and records how it went.
-    answering.catch(() => {});
+    await daemon.submit({ do: 'resync', orders: options });
     return context.json({ result: 'accepted' }, 202);
   }
-  const { ok, status, error } = await answering;
+  const { ok, status, error } = orNotReady(await daemon.request({ do: 'resync', orders: options }));
   return status ? context.json({ ok, ...status }) : refuse(context, 422, error ?? 'The daemon gave no result.');
 }

@@ -1,28 +1,32 @@
-import { once } from 'node:events';
+import { once, setMaxListeners } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
+import PQueue from 'p-queue';
 import type { Cluster } from '../cluster/cluster.ts';
-import { ApiError, isOutage } from '../cluster/errors.ts';
+import { ApiError, isOutage, TermEnded } from '../cluster/errors.ts';
 import type { Lease } from '../cluster/lease.ts';
-import { LeaseLost } from '../cluster/lease.ts';
-import { checkCluster, leaseOf, takeLease } from '../controller/session.ts';
+import { Term } from '../cluster/term.ts';
+import { type Answer, NotReady } from '../controller/answer.ts';
 import type { PoolClients } from '../features/pools/claims.ts';
 import { messageOf, UserError } from '../lib/errors.ts';
-import { type Asker, askDaemon } from '../requests/client.ts';
-import type { Reply, Request } from '../requests/schema.ts';
+import { RequestClient } from '../requests/client.ts';
+import type { Request } from '../requests/schema.ts';
 import type { StackSettings } from '../stack/model.ts';
 import { ProblemError } from '../stack/problem.ts';
 import { readSettings, type StackOptions } from '../stack/settings.ts';
-import { listStacks, Records, type StackRef } from '../state/records.ts';
+import { checkCluster, leaseOf, listStacks, takeLease } from '../state/locate.ts';
+import type { StackRef } from '../state/names.ts';
+import { Records } from '../state/records.ts';
 import { type StackStatus, statusOf } from '../state/status.ts';
-import { Leader, type LeaderSettings } from './leader.ts';
-import { NotReady, type Served } from './served.ts';
+import { Leader } from './leader.ts';
+import type { Served } from './served.ts';
+import type { StackConfig } from './stack-config.ts';
 
-export interface DaemonSettings extends Omit<LeaderSettings, 'place'> {
+export interface DaemonSettings extends StackConfig {
   readonly stack: StackOptions;
   readonly stateNamespace: string;
   readonly leaseMs: number;
-  /** A connection for claims, which neither needs the Lease nor queues behind a release. */
-  readonly unfenced: Cluster;
+  /** A connection for claims, which must not queue behind a release. */
+  readonly claims: Cluster;
 }
 
 const RETRY_MS = 1000;
@@ -34,8 +38,8 @@ export class Daemon implements Served {
   leader: Leader | undefined;
   private readonly settings: DaemonSettings;
   private complaint = '';
-  private asker: Asker | undefined;
-  private passing: 'no' | 'yes' | 'again' = 'no';
+  private client: RequestClient | undefined;
+  private readonly passedOn = new PQueue({ concurrency: 1 });
 
   constructor(settings: DaemonSettings) {
     this.settings = settings;
@@ -44,27 +48,20 @@ export class Daemon implements Served {
   /** Resolves when the signal has ended it. It rejects only for what no commit and no retry can mend. */
   async run(signal: AbortSignal): Promise<void> {
     const { cluster, leaseMs, intervalMs } = this.settings;
-    let place: StackRef | undefined;
+    let ref: StackRef | undefined;
     let lease: Lease | undefined;
     while (!signal.aborted) {
       let pauseMs = Math.min(leaseMs / 5, RETRY_MS);
       try {
-        place ??= await this.identify(signal);
-        if (place) {
-          lease ??= leaseOf(cluster, place, 'daemon', leaseMs);
-          // A Lease of its own, which only looks, so that asking never disturbs the renewals.
-          this.asker ??= {
-            cluster,
-            place,
-            lease: leaseOf(cluster, place, 'command', leaseMs),
-            report: () => {},
-            signal,
-          };
-          await this.contend(place, lease, signal);
+        ref ??= await this.identify(signal);
+        if (ref) {
+          lease ??= leaseOf(cluster, ref, 'daemon', leaseMs);
+          this.client ??= new RequestClient({ cluster, ref, lease, report: () => {}, signal });
+          await this.contend(ref, lease, signal);
         } else pauseMs = Math.min(intervalMs, 5 * RETRY_MS);
       } catch (error) {
         if (signal.aborted) return;
-        if (!(isOutage(error) || error instanceof LeaseLost || (place && error instanceof ApiError))) throw error;
+        if (!(isOutage(error) || error instanceof TermEnded || (ref && error instanceof ApiError))) throw error;
         this.complain(error);
       }
       await sleep(pauseMs, undefined, { signal }).catch(() => {});
@@ -72,10 +69,13 @@ export class Daemon implements Served {
   }
 
   /** Has git fetched now, by whichever process leads. One that starts to lead fetches anyway. */
-  wake(): void {
+  poll(): void {
     if (this.leader) return this.leader.poll();
-    if (this.passing === 'no') void this.passOn();
-    else this.passing = 'again';
+    // A burst of webhooks becomes at most one request at a time, and one more after the last.
+    if (this.passedOn.size > 0) return;
+    this.passedOn
+      .add(() => this.request({ do: 'poll' }))
+      .catch((error: unknown) => this.settings.log.warn(messageOf(error)));
   }
 
   async status(): Promise<StackStatus> {
@@ -84,31 +84,26 @@ export class Daemon implements Served {
 
   async pools(): Promise<PoolClients> {
     const records = await this.records();
-    return { stack: records.place.stack, cluster: this.settings.unfenced.forStack(records.place.namespace), records };
+    return { stack: records.ref.stack, cluster: this.settings.claims.forStack(records.ref.namespace), records };
   }
 
-  async request(request: Request): Promise<NonNullable<Reply['answer']>> {
-    const answer = await (this.leader?.answer(request) ?? askDaemon(this.identified(), request));
+  async request(request: Request): Promise<Answer> {
+    const answer = await (this.leader?.answer(request) ?? this.identified().ask(request));
     if (answer) return answer;
     throw new NotReady('No daemon leads the stack just now. Try again in a moment.');
   }
 
+  async submit(request: Request): Promise<void> {
+    await this.identified().submit(request);
+  }
+
   async records(): Promise<Records> {
-    return this.leader?.deployer.session.records ?? Records.load(this.settings.cluster, this.identified().place);
+    return this.leader?.controller.session.records ?? Records.load(this.settings.cluster, this.identified().config.ref);
   }
 
-  private identified(): Asker {
-    if (this.asker) return this.asker;
+  private identified(): RequestClient {
+    if (this.client) return this.client;
     throw new NotReady(`The daemon has not found its stack yet. ${this.complaint}`.trim());
-  }
-
-  /** A burst of webhooks becomes at most one request at a time, and one more after the last. */
-  private async passOn(): Promise<void> {
-    this.passing = 'yes';
-    await this.request({ do: 'poll' }).catch((error: unknown) => this.settings.log.warn(messageOf(error)));
-    const again = (this.passing as string) === 'again';
-    this.passing = 'no';
-    if (again) this.wake();
   }
 
   /** The stack's name comes from git. When git cannot say, the cluster knows which stack came from this source. */
@@ -131,37 +126,41 @@ export class Daemon implements Served {
     return { stack: settings.name, namespace };
   }
 
-  private async contend(place: StackRef, lease: Lease, signal: AbortSignal): Promise<void> {
+  private async contend(ref: StackRef, lease: Lease, signal: AbortSignal): Promise<void> {
     const { cluster, log } = this.settings;
-    const holder = await takeLease(cluster, place, lease);
-    if (holder) {
+    const { stack } = ref;
+    const term = await takeLease(cluster, ref, lease);
+    if (!(term instanceof Term)) {
       if (this.role !== 'standby')
-        log.info({ stack: place.stack, holder: holder.identity }, `standing by: ${holder.identity} holds the Lease`);
+        log.info({ stack, holder: term.identity }, `standing by: ${term.identity} holds the Lease`);
       this.role = 'standby';
       return;
     }
-    const term = new AbortController();
-    const end = (): void => term.abort();
-    for (const cause of [signal, lease.lost]) cause.addEventListener('abort', end, { signal: term.signal });
+    const leading = new AbortController();
+    setMaxListeners(0, leading.signal);
+    for (const cause of [signal, term.signal])
+      cause.addEventListener('abort', () => leading.abort(), { signal: leading.signal });
     try {
-      log.info({ stack: place.stack }, `leading the stack ${place.stack}`);
-      this.leader = await Leader.start({ ...this.settings, place }, term.signal);
+      log.info({ stack }, `leading the stack ${stack}`);
+      this.leader = await Leader.start(this.settings, ref, term, leading.signal);
       this.role = 'leader';
       this.complaint = '';
-      if (!term.signal.aborted && !signal.aborted) await once(term.signal, 'abort');
-      if (!signal.aborted) log.warn('lost the Lease, and stopped writing');
+      if (!leading.signal.aborted && !signal.aborted) await once(leading.signal, 'abort');
+      if (!signal.aborted) log.warn(`lost the Lease, and stopped writing. ${messageOf(term.signal.reason)}`);
     } catch (error) {
       // Whatever the end of a term cuts short is no reason to exit.
-      if (!term.signal.aborted) throw error;
+      if (signal.aborted || error instanceof TermEnded) return;
+      throw error;
     } finally {
-      end();
+      leading.abort();
       this.role = 'starting';
       const stopped = this.leader?.stop() ?? Promise.resolve();
       this.leader = undefined;
-      // At shutdown a request that hangs is not waited for. Before another term it is, so that terms never overlap.
-      const hung = await Promise.race([stopped, sleep(STOP_MS, true, { ref: false })]);
-      if (hung && !signal.aborted) await stopped;
-      if (!hung || !signal.aborted) await lease.release();
+      // A write that hangs may yet land, so the Lease is then left to run out. The fence keeps it from being sent again.
+      if (await Promise.race([stopped, sleep(STOP_MS, true, { ref: false })])) term.end();
+      await term.release();
+      // The next term uses the same renderer and mirror.
+      if (!signal.aborted) await stopped;
     }
   }
 

@@ -14,7 +14,7 @@ export interface Listen {
   readonly port: number;
 }
 
-export function routes(daemon: Served, env: NodeJS.ProcessEnv = process.env): Hono {
+export function routes(daemon: Served, env: NodeJS.ProcessEnv): Hono {
   const app = new Hono();
   app.route('/', pageRoutes());
   app.get('/healthz', (context) => context.text('ok\n'));

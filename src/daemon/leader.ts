@@ -1,115 +1,113 @@
-import type { Logger } from 'pino';
-import type { Cluster } from '../cluster/cluster.ts';
-import { ApiError, isOutage } from '../cluster/errors.ts';
-import type { SyncOptions } from '../controller/engine.ts';
-import type { Progress } from '../controller/progress.ts';
-import { Session } from '../controller/session.ts';
-import { Deployer } from '../controller/stack-controller.ts';
-import { BadRequest, OutsideWindow } from '../controller/sync-options.ts';
-import type { ConsulSettings } from '../features/consul/client.ts';
+import PQueue from 'p-queue';
+import { ApiError, isOutage, TermEnded } from '../cluster/errors.ts';
+import type { Term } from '../cluster/term.ts';
+import { type Answer, NotReady } from '../controller/answer.ts';
+import type { Progress, Report } from '../controller/progress.ts';
+import { StackController } from '../controller/stack-controller.ts';
+import { BadRequest, OutsideWindow, type SyncOptions } from '../controller/sync-options.ts';
+import { abortable, type Clock } from '../lib/clock.ts';
 import { messageOf, UserError } from '../lib/errors.ts';
-import type { Renderer } from '../render/renderer.ts';
 import { carryOut } from '../requests/handlers.ts';
-import type { Reply, Request } from '../requests/schema.ts';
-import { Answering } from '../requests/server.ts';
+import type { Request } from '../requests/schema.ts';
+import { RequestServer } from '../requests/server.ts';
 import { RefusedCommit } from '../source/signatures/signed.ts';
-import type { Snapshot, Source } from '../source/snapshot.ts';
-import type { StackRecord, StackRef } from '../state/records.ts';
+import type { Snapshot } from '../source/snapshot.ts';
+import type { StackRef } from '../state/names.ts';
 import { Journal } from './dashboard/journal.ts';
 import type { Question } from './dashboard/questions.ts';
 import { logProgress } from './log.ts';
 import { onSchedule } from './schedule.ts';
-
-export interface LeaderSettings {
-  readonly cluster: Cluster;
-  readonly consul: ConsulSettings;
-  readonly place: StackRef;
-  readonly source: Source;
-  /** How the stack's record names the source. */
-  readonly origin: string;
-  readonly renderer: Renderer;
-  readonly intervalMs: number;
-  readonly resyncCron: string | undefined;
-  readonly log: Logger;
-  /** Hears all that the log does. */
-  readonly observe: (progress: Progress, deployer: Deployer) => void;
-}
+import type { StackConfig } from './stack-config.ts';
 
 const RETRY_MS = 2000;
 const GIT_RETRY_MS = 15_000;
 const MINUTE_MS = 60_000;
+const LONGEST_MESSAGE = 10_000;
 
 /** What the daemon does for as long as it holds the Lease. Polls, the schedule, nodes and requests all lead to `sync`. */
 export class Leader {
-  readonly deployer: Deployer;
+  readonly controller: StackController;
   readonly journal = new Journal();
-  private readonly settings: LeaderSettings;
+  private readonly config: StackConfig;
   private readonly signal: AbortSignal;
-  private readonly answering: Answering;
-  private turn: Promise<unknown> = Promise.resolve();
+  private readonly requests: RequestServer;
+  /** One fetch and sync at a time. */
+  private readonly syncs = new PQueue({ concurrency: 1 });
   private pollQueued = false;
-  private timer: NodeJS.Timeout | undefined;
+  private cancelPoll = (): void => {};
   /** The last snapshot that was deployed. */
   private good: Snapshot | undefined;
   /** That snapshot has to be rendered again. */
   private stale = false;
   /** Some components were passed over, and have to be looked at. */
   private partial = false;
-  private holding = false;
+  private keepsRecorded = false;
   private complaint = '';
 
-  private constructor(settings: LeaderSettings, session: Session, signal: AbortSignal) {
-    this.settings = settings;
+  private constructor(config: StackConfig, controller: StackController, signal: AbortSignal) {
+    const { cluster, records } = controller.session;
+    this.config = config;
+    this.controller = controller;
     this.signal = signal;
-    this.answering = new Answering(settings.cluster, (request) => this.answer(request), signal);
-    this.deployer = new Deployer(
-      session,
-      (progress) => {
-        logProgress(settings.log, progress);
-        this.journal.take(progress);
-        this.answering.forward(progress);
-        settings.observe(progress, this.deployer);
-      },
-      true,
-    );
+    this.requests = new RequestServer({
+      cluster: cluster.own,
+      ref: records.ref,
+      handle: (request) => this.answer(request),
+      onError: (error) => this.warn(error),
+      signal,
+    });
   }
 
   /** The signal ends its work; `stop` then waits for that. */
-  static async start(settings: LeaderSettings, signal: AbortSignal): Promise<Leader> {
-    const session = await Session.open(settings.cluster, settings.place, 'write', settings.consul);
-    const leader = new Leader(settings, session, signal);
-    await session.records.saveStack();
-    session.nodes.onChange = () => leader.refresh();
-    leader.poll();
-    await leader.answering
-      .listen(settings.place, (error) => leader.warn(error))
-      .catch(async (error: unknown) => {
-        await leader.stop();
-        throw error;
-      });
-    if (settings.resyncCron) onSchedule(settings.resyncCron, () => leader.lookAgain(), settings.log, signal);
-    return leader;
+  static async start(config: StackConfig, ref: StackRef, term: Term, signal: AbortSignal): Promise<Leader> {
+    let leader: Leader | undefined;
+    const report: Report = (progress) => {
+      logProgress(config.log, progress);
+      leader?.take(progress);
+    };
+    const controller = await StackController.open({ ...config, ref, term, role: 'daemon', report });
+    const started = new Leader(config, controller, signal);
+    leader = started;
+    const { records, nodes } = controller.session;
+    try {
+      await records.updateStack();
+      nodes.onChange = () => started.refresh();
+      started.poll();
+      await Promise.all([started.requests.listen(), records.watch(signal, (error) => started.warn(error))]);
+    } catch (error) {
+      // Nothing else would stop the poll that has begun.
+      term.end();
+      await started.stop();
+      throw error;
+    }
+    if (config.resyncCron) onSchedule(config.resyncCron, () => started.lookAgain(), config.log, signal);
+    return started;
   }
 
   /** Fetches soon. Calls that arrive during a fetch share one more, so a burst ends on its last commit. */
   poll(): void {
     if (this.pollQueued || this.signal.aborted) return;
+    const { clock } = this.controller.session;
+    const { intervalMs } = this.config;
     this.pollQueued = true;
-    clearTimeout(this.timer);
-    void this.inTurn(async () => {
+    this.cancelPoll();
+    void this.syncs.add(async () => {
       this.pollQueued = false;
-      const { intervalMs } = this.settings;
-      const soonMs = await this.sync(undefined).then(() => intervalMs, pauseAfter);
-      clearTimeout(this.timer);
-      if (!this.signal.aborted) this.timer = setTimeout(() => this.poll(), Math.min(soonMs, intervalMs));
+      const soonMs = await this.sync(undefined).then(
+        () => intervalMs,
+        (error: unknown) => pauseAfter(error, clock),
+      );
+      this.cancelPoll();
+      if (!this.signal.aborted) this.cancelPoll = clock.after(Math.min(soonMs, intervalMs), () => this.poll());
     });
   }
 
-  async answer(request: Request): Promise<NonNullable<Reply['answer']>> {
+  /** It ends when the term does, whatever the request still waits for. */
+  async answer(request: Request): Promise<Answer> {
     try {
-      return await this.carryOut(request);
+      return await abortable(this.carryOut(request), this.signal);
     } catch (error) {
-      throw new UserError(this.clean(error));
+      throw this.refusal(error);
     }
   }
 
@@ -117,35 +115,46 @@ export class Leader {
   async show(question: Question, signal = this.signal): Promise<object> {
     const { answer } = await import('./dashboard/answers.ts');
     return answer(this, question, () => signal.aborted || this.signal.aborted).catch((error: unknown) => {
-      throw isOutage(error) ? error : new UserError(this.clean(error));
+      throw this.refusal(error);
     });
   }
 
   async stop(): Promise<void> {
-    clearTimeout(this.timer);
-    // A render that outlived the term would otherwise go on to write in the next one.
-    await Promise.all([this.deployer.close(), this.turn]);
+    this.cancelPoll();
+    await Promise.all([this.controller.close(), this.syncs.onIdle()]);
   }
 
-  private async carryOut(request: Request): Promise<NonNullable<Reply['answer']>> {
-    if (request.do === 'poll') {
-      this.poll();
-      return { ok: true, output: '' };
+  /** Hears all that the controller reports. */
+  take(progress: Progress): void {
+    this.journal.take(progress);
+    this.requests.forward(progress);
+    this.config.notify(progress, this.controller);
+  }
+
+  private async carryOut(request: Request): Promise<Answer> {
+    switch (request.do) {
+      case 'poll':
+        this.poll();
+        return { ok: true, output: '' };
+      case 'show':
+        return (await import('./dashboard/questions.ts')).pack(await this.show(request.question as Question));
+      case 'approve':
+        return this.approve(request.keys);
+      case 'resync':
+        return this.resync(request.orders);
+      default: {
+        // A command must see what git says once, but a remote that stalls later must not hold up a rollback.
+        if (!this.good && !this.keepsRecorded && request.do !== 'wake') await this.syncs.add(() => {});
+        const answer = await carryOut(this.controller, request, this.signal);
+        if (request.do === 'resume') this.refresh();
+        return answer;
+      }
     }
-    if (request.do === 'show') {
-      const { pack } = await import('./dashboard/questions.ts');
-      return pack(await this.show(request.question as Question));
-    }
-    if (request.do === 'approve') return this.approve(request.keys);
-    if (request.do !== 'resync') {
-      // A command must see what git says once, but a remote that stalls later must not hold up a rollback.
-      if (!this.good && !this.holding && request.do !== 'wake') await this.turn;
-      const answer = await carryOut(this.deployer, request, this.signal);
-      if (request.do === 'resume') this.refresh();
-      return answer;
-    }
-    const { allowPrune, retry, force, skipStep, only, timeoutMs, ignoreWindow } = request.orders;
-    const orders: SyncOptions = {
+  }
+
+  private async resync(asked: SyncOptions): Promise<Answer> {
+    const { allowPrune, retry, force, skipStep, only, timeoutMs, ignoreWindow } = asked;
+    const options: SyncOptions = {
       allowPrune: allowPrune && 'shown',
       retry,
       force,
@@ -155,8 +164,14 @@ export class Leader {
       ignoreWindow,
       everything: true,
     };
-    await this.inTurn(() => this.sync(orders));
-    const { ok, status } = await this.deployer.outcome(orders);
+    await this.syncs
+      .add(() => this.sync(options))
+      .catch((error: unknown) => {
+        // The poll goes on trying, however long its interval is.
+        if (isOutage(error)) this.poll();
+        throw error;
+      });
+    const { ok, status } = await this.controller.settled(this.signal, options);
     if (only) {
       this.partial = true;
       this.poll();
@@ -165,85 +180,81 @@ export class Leader {
   }
 
   /** Lets these held deletions go ahead, and no others. */
-  private async approve(keys: readonly string[]): Promise<NonNullable<Reply['answer']>> {
-    const { engine } = this.deployer;
+  private async approve(keys: readonly string[]): Promise<Answer> {
     const { approvalAnswer, checkApproval } = await import('./dashboard/approval.ts');
-    return this.inTurn(async () => {
+    return this.syncs.add(async () => {
       // A commit that takes a deletion back may be waiting for the next poll.
       await this.sync(undefined);
-      checkApproval(engine, keys);
-      // What a resync under way was told, such as a step to skip, still holds.
-      const orders = { ...engine.input.overrides, allowPrune: keys, everything: false, again: true };
-      if (this.good) await this.deploy(this.good, orders);
-      return approvalAnswer(engine, keys);
+      checkApproval(this.controller.view(), keys);
+      await this.deployAgain({ allowPrune: keys });
+      return approvalAnswer(this.controller.view(), keys);
     });
   }
 
-  /** It lets a release end first: to look again restarts every deadline, so a stuck rollout might never time out. */
+  /** `sync` has logged and recorded its own failure. */
   private async lookAgain(): Promise<void> {
-    await this.turn;
-    await this.deployer.outcome({});
-    // `sync` has logged and recorded its own failure.
-    await this.inTurn(() => this.sync({ everything: true })).catch(() => {});
+    await this.controller
+      .settled(this.signal)
+      .then(() => this.syncs.add(() => this.sync({ everything: true })))
+      .catch(() => {});
   }
 
   /** Renders again with no new commit, for when the nodes have changed. */
   private refresh(): void {
     this.stale = true;
-    void this.inTurn(async () => {
-      if (!this.stale || !this.good) return;
+    this.syncs
       // An approval covers what was held when it was given, and more may be held by now.
-      const orders = {
-        ...this.deployer.engine.input.overrides,
-        allowPrune: undefined,
-        everything: false,
-        ignoreWindow: true,
-        again: true,
-      };
-      await this.deploy(this.good, orders);
-    }).catch((error: unknown) => this.warn(error));
+      .add(async () => this.stale && this.deployAgain({ allowPrune: undefined, ignoreWindow: true }))
+      .catch((error: unknown) => this.warn(error));
   }
 
-  private inTurn<T>(work: () => Promise<T>): Promise<T> {
-    const result = this.turn.then(work);
-    this.turn = result.catch(() => {});
-    return result;
+  /** What a resync under way was told, such as a step to skip, still holds. */
+  private async deployAgain(options: SyncOptions): Promise<void> {
+    const before = this.controller.view().goal.options;
+    if (this.good) await this.deploy(this.good, { ...before, ...options, everything: false, again: true });
   }
 
-  /** Without orders, a commit that is deployed already costs nothing. */
-  private async sync(orders: SyncOptions | undefined): Promise<void> {
-    const { records } = this.deployer.session;
+  /** Without options, a commit that is deployed already costs nothing. */
+  private async sync(options: SyncOptions | undefined): Promise<void> {
+    const { controller, config } = this;
     let snapshot: Snapshot | undefined;
     try {
-      snapshot = await this.settings.source.fetch(this.signal);
-      const news = snapshot.revision !== this.good?.revision || this.stale || this.deployer.unfinished;
+      snapshot = await config.source.fetch(this.signal);
+      const news = snapshot.revision !== this.good?.revision || this.stale || controller.unfinished;
       const everything = this.good === undefined || this.partial;
-      if (orders || news || everything) await this.deploy(snapshot, orders ?? { everything });
-      else await records.saveStack({ error: undefined, waiting: undefined });
-      if (!orders && everything) this.partial = false;
+      if (options || news || everything) await this.deploy(snapshot, options ?? { everything });
+      else await controller.session.records.updateStack({ error: undefined, waiting: undefined });
+      if (!options && everything) this.partial = false;
       this.complaint = '';
     } catch (error) {
-      if (this.signal.aborted || (orders && error instanceof BadRequest)) throw error;
-      const message = this.clean(error);
-      const revision = error instanceof RefusedCommit ? error.revision : snapshot?.revision;
-      const waits = error instanceof OutsideWindow;
-      // A fetch that fails is counted each time, and a broken revision once.
-      if (!waits && !isOutage(error) && (this.complaint !== `${revision} ${message}` || !revision))
-        this.settings.observe({ type: 'unreadable', revision, message }, this.deployer);
-      if (this.complaint !== `${revision} ${message}`)
-        this.settings.log[waits ? 'info' : 'error']({ revision }, message);
-      this.complaint = `${revision} ${message}`;
-      if (!isOutage(error)) await this.keepLastGood(waits ? undefined : { revision, message });
+      if (this.signal.aborted || error instanceof TermEnded || (options && error instanceof BadRequest)) throw error;
+      await this.complain(error, error instanceof RefusedCommit ? error.revision : snapshot?.revision);
       throw error;
     }
   }
 
-  private async deploy(snapshot: Snapshot, orders: SyncOptions): Promise<void> {
+  /** Tells of a sync that failed, and keeps the last good revision in repair. */
+  private async complain(error: unknown, revision: string | undefined): Promise<void> {
+    const { controller, config } = this;
+    const message = this.clean(error);
+    const waits = error instanceof OutsideWindow;
+    const isNews = this.complaint !== `${revision} ${message}`;
+    this.complaint = `${revision} ${message}`;
+    if (isNews) config.log[waits ? 'info' : 'error']({ revision }, message);
+    if (isOutage(error)) return;
+    // A fetch that fails is counted each time, and a broken revision once.
+    if (!waits && (isNews || !revision)) config.notify({ type: 'unreadable', revision, message }, controller);
+    if (!this.good && !this.keepsRecorded) await controller.keepRecorded();
+    this.keepsRecorded = true;
+    await controller.session.records.updateStack({ error: waits ? undefined : { revision, message } });
+  }
+
+  private async deploy(snapshot: Snapshot, options: SyncOptions): Promise<void> {
     this.signal.throwIfAborted();
     const { stale } = this;
     this.stale = false;
     try {
-      await this.deployer.deploy(this.settings.renderer, snapshot, this.settings.origin, orders);
+      await this.controller.sync({ ...this.config, snapshot }, options);
     } catch (error) {
       this.stale ||= stale;
       throw error;
@@ -251,24 +262,27 @@ export class Leader {
     this.good = snapshot;
   }
 
-  private async keepLastGood(error: StackRecord['error']): Promise<void> {
-    if (!this.good && !this.holding) await this.deployer.holdOn({});
-    this.holding = true;
-    await this.deployer.session.records.saveStack({ error });
+  /** An error as a client may see it: with no secret, and saying whether another try may do better. */
+  private refusal(error: unknown): UserError {
+    if (this.signal.aborted || error instanceof TermEnded)
+      return new NotReady(
+        'The daemon stopped leading, and the request may have been carried out. `trueup status` shows how far it got.',
+      );
+    return new (isOutage(error) || error instanceof NotReady ? NotReady : UserError)(this.clean(error));
   }
 
   private warn(error: unknown): void {
-    if (!this.signal.aborted) this.settings.log.warn(this.clean(error));
+    if (!this.signal.aborted) this.config.log.warn(this.clean(error));
   }
 
   private clean(error: unknown): string {
-    return this.deployer.session.redactor.clean(messageOf(error)).slice(0, 10_000);
+    return this.controller.session.redactor.clean(messageOf(error)).slice(0, LONGEST_MESSAGE);
   }
 }
 
 /** How soon to try again, however long the poll interval is. */
-function pauseAfter(error: unknown): number {
+function pauseAfter(error: unknown, clock: Clock): number {
   // Windows open on the minute.
-  if (error instanceof OutsideWindow) return MINUTE_MS - (Date.now() % MINUTE_MS);
+  if (error instanceof OutsideWindow) return MINUTE_MS - (clock.now() % MINUTE_MS);
   return error instanceof ApiError ? RETRY_MS : GIT_RETRY_MS;
 }

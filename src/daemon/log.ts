@@ -51,5 +51,5 @@ export function logProgress(log: Logger, progress: Progress): void {
   const line = describeProgress(progress);
   const failed = progress.type === 'state' && ['failed', 'rolled-back', 'degraded'].includes(progress.state);
   const level = type === 'error' || failed ? 'error' : type === 'warning' ? 'warn' : 'info';
-  log[level]({ event: type, ...fields, message: undefined }, line);
+  log[level]({ event: type, ...fields, message: undefined, cause: undefined }, line);
 }

@@ -4,7 +4,7 @@ import type { ComponentState } from '../plan/record.ts';
 import { RefusedCommit } from '../source/signatures/signed.ts';
 import type { Source } from '../source/snapshot.ts';
 import { statusOf } from '../state/status.ts';
-import { repairsDrift, type Watched } from './notify/watched.ts';
+import type { Watched } from './notify/watched.ts';
 
 const STATES: readonly ComponentState[] = [
   'healthy',
@@ -61,7 +61,7 @@ export class Metrics {
   }
 
   take(progress: Progress): void {
-    if (progress.type === 'step' && repairsDrift(progress)) this.repairs.inc();
+    if (progress.type === 'step' && progress.cause === 'drift') this.repairs.inc();
     if (progress.type === 'unreadable' && progress.revision !== undefined) this.revisions.inc({ outcome: 'broken' });
     if (progress.type !== 'settled') return;
     this.revisions.inc({ outcome: progress.outcome });

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { SyncOptions } from '../controller/engine.ts';
+import type { SyncOptions } from '../controller/sync-options.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { fieldsIn } from './json-body.ts';
 

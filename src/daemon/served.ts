@@ -1,27 +1,32 @@
+import { type Answer, NotReady } from '../controller/answer.ts';
 import type { PoolClients } from '../features/pools/claims.ts';
-import { UserError } from '../lib/errors.ts';
-import type { Reply, Request } from '../requests/schema.ts';
+import type { Request } from '../requests/schema.ts';
 import type { Records } from '../state/records.ts';
 import type { StackStatus } from '../state/status.ts';
-import type { Leader } from './leader.ts';
-
-/** The daemon cannot do that yet, and may in a moment. */
-export class NotReady extends UserError {}
+import type { Question } from './dashboard/questions.ts';
 
 /** What the routes need of the daemon. All of it works on a standby too. */
 export interface Served {
   readonly role: 'starting' | 'standby' | 'leader';
   /** Set while this process leads. */
-  readonly leader?: Pick<Leader, 'show'> | undefined;
+  readonly leader?: { show(question: Question, signal?: AbortSignal): Promise<object> } | undefined;
   /** Has git fetched now. A burst of calls is merged. */
-  wake(): void;
+  poll(): void;
   status(): Promise<StackStatus>;
   records(): Promise<Records>;
   pools(): Promise<PoolClients>;
   /** Resolves when the request has been carried out. */
-  request(request: Request): Promise<NonNullable<Reply['answer']>>;
+  request(request: Request): Promise<Answer>;
+  /** Resolves when the request is stored, for this leader or the next to carry out. */
+  submit(request: Request): Promise<void>;
 }
 
 export function assertStarted({ role }: Served): void {
   if (role === 'starting') throw new NotReady('The daemon neither leads nor stands by yet. Try again in a moment.');
+}
+
+/** Throws for an answer that says to try again, which HTTP calls 503. */
+export function orNotReady(answer: Answer): Answer {
+  if (answer.retry) throw new NotReady(answer.error ?? 'Try again in a moment.');
+  return answer;
 }

@@ -1,9 +1,9 @@
 import { Hono } from 'hono';
+import type { Answer } from '../controller/answer.ts';
 import { BadRequest } from '../controller/sync-options.ts';
 import { parseDuration } from '../lib/duration.ts';
-import type { Answer } from '../requests/handlers.ts';
 import { refuse } from './guards.ts';
-import { assertStarted, NotReady, type Served } from './served.ts';
+import { assertStarted, orNotReady, type Served } from './served.ts';
 
 const LONGEST_MS = 3_600_000;
 const LONGEST_NAME = 253;
@@ -17,11 +17,9 @@ export function wakeRoutes(daemon: Served): Hono {
     const timeoutMs = timeoutIn(context.req.query());
     assertStarted(daemon);
     const id = `${timeoutMs} ${service}`;
-    const answering =
-      asked.get(id) ?? daemon.request({ do: 'wake', service, timeoutMs }).finally(() => asked.delete(id));
-    if (daemon.role === 'standby') asked.set(id, answering);
-    const { result, retry, error = 'The daemon gave no result.' } = await answering;
-    if (retry) throw new NotReady(error);
+    const answer = asked.get(id) ?? daemon.request({ do: 'wake', service, timeoutMs }).finally(() => asked.delete(id));
+    if (daemon.role === 'standby') asked.set(id, answer);
+    const { result, error = 'The daemon gave no result.' } = orNotReady(await answer);
     return result ? context.json(result) : refuse(context, 422, error);
   });
 }

@@ -6,7 +6,7 @@ import { proofIn } from './webhook-proof.ts';
 
 const UNPROVEN = "The signature or token is missing or wrong. Give the webhook the daemon's TRUEUP_WEBHOOK_SECRET.";
 
-/** The body is never parsed: it only wakes the poller, and git says what is new. */
+/** The body is never parsed: it only starts a poll, and git says what is new. */
 export function webhookRoutes(daemon: Served, secret: string | undefined): Hono {
   const app = new Hono();
   app.post('/', async (context) => {
@@ -20,7 +20,7 @@ export function webhookRoutes(daemon: Served, secret: string | undefined): Hono 
     if (body !== 'read') return refuseBody(context, body, LIMITS.webhookBytes);
     if (!proof.holds()) return refuse(context, 401, UNPROVEN);
     if (testsConnection || raw.headers.get('x-github-event') === 'ping') return context.json({ result: 'pong' });
-    daemon.wake();
+    daemon.poll();
     return context.json({ result: 'fetching' }, 202);
   });
   app.all('/', (context) => {

@@ -30,6 +30,8 @@ export interface Held {
   /** Empty for a pod on a node that lost its role. */
   readonly component: string;
   readonly reason: string;
+  /** The reason without its advice for the command line. */
+  readonly cause?: string;
 }
 
 export interface Stack {

@@ -53,6 +53,19 @@ export function podHasStarted(pod: KubeObject): boolean {
   );
 }
 
+/** Whether a pod has been told why it cannot start. Its init containers may have run. */
+export function isStuck(pod: KubeObject): boolean {
+  const statuses = containerStatuses(pod);
+  if (['Succeeded', 'Failed'].includes(phaseOf(pod) ?? '')) return false;
+  if (statuses.some(({ init, status }) => !init && recordAt(status, 'state', 'running'))) return false;
+  const cannotStart = (reason: string | undefined): boolean =>
+    reason !== undefined && reason !== 'CrashLoopBackOff' && !STARTING_REASONS.has(reason);
+  return (
+    conditionWith(pod, 'PodScheduled', 'False') !== undefined ||
+    statuses.some(({ status }) => cannotStart(waitingReason(status)))
+  );
+}
+
 function phaseOf(pod: KubeObject): string | undefined {
   return stringAt(pod, 'status', 'phase');
 }

@@ -6,7 +6,7 @@ import type { PlanInput } from './input.ts';
 import { configHashOf, type Live } from './live.ts';
 import { JOB } from './phases.ts';
 import { growthOf } from './pvcs.ts';
-import type { Tracked } from './record.ts';
+import type { ComponentRecord, Tracked } from './record.ts';
 import { overrideOf, startsOnDemand, statedReplicas, underOverride } from './scaling.ts';
 import type { Apply, Change } from './step.ts';
 
@@ -15,17 +15,20 @@ export interface Difference {
   readonly reason: string;
 }
 
+type Finding = readonly [change: Change, reason: string, drifted?: true];
+
 /** What it takes to make one object as git says. Undefined when it already is, which costs no request. */
 export function differenceOf(
   input: PlanInput,
   desired: DesiredObject,
-  tracked: Tracked | undefined,
+  record: ComponentRecord,
 ): Difference | undefined {
+  const tracked = record.objects[desired.key];
   const live = input.live(desired.key);
   const autoscaled = isAutoscaled(input, desired.key) || startsOnDemand(desired);
-  const found = live ? compare(input, desired, live, tracked, autoscaled) : absent(desired, tracked);
+  const found = live ? compare(input, desired, live, record, autoscaled) : absent(desired, tracked);
   if (!found) return undefined;
-  const [change, reason] = found;
+  const [change, reason, drifted] = found;
   const statesReplicas = numberAt(desired.object, 'spec', 'replicas') !== undefined;
   // An autoscaler never starts what is at zero, so a service that no longer rests needs git's count once.
   const leavesRest = live?.onDemand && live.replicas === 0 && !startsOnDemand(desired) && !tracked?.override;
@@ -34,10 +37,13 @@ export function differenceOf(
     ...ignoredPointers(desired.object),
     ...(desired.volatile ?? []),
     ...(keepReplicas ? [['spec', 'replicas']] : []),
-    ...growthOf(desired.object, live?.claims).map(({ pointer }) => pointer),
+    ...growthOf(desired.object, live?.pvcSizes).map(({ pointer }) => pointer),
   ];
   const baseline = baselineOf(desired, live, tracked);
-  return { action: { do: 'apply', desired: underOverride(input, desired, tracked), change, kept, baseline }, reason };
+  return {
+    action: { do: 'apply', desired: underOverride(input, desired, tracked), change, drifted, kept, baseline },
+    reason,
+  };
 }
 
 /** Whether something other than git sets the count: an autoscaler, or an override. */
@@ -45,27 +51,38 @@ export function isAutoscaled(input: PlanInput, key: ObjectKey): boolean {
   return input.index.autoscaled.has(key) || input.autoscaled.has(key) || overrideOf(input, key) !== undefined;
 }
 
-function absent(desired: DesiredObject, tracked: Tracked | undefined): [Change, string] | undefined {
+function absent(desired: DesiredObject, tracked: Tracked | undefined): Finding | undefined {
   if (tracked?.hash !== desired.hash) return ['create', 'new'];
   const expires = at(desired.object, 'spec', 'ttlSecondsAfterFinished') !== undefined;
-  return keyKind(desired.key) === JOB && (tracked.done || expires) ? undefined : ['create', 'deleted from the cluster'];
+  return keyKind(desired.key) === JOB && (tracked.done || expires)
+    ? undefined
+    : ['create', 'deleted from the cluster', true];
 }
 
 function compare(
   input: PlanInput,
   desired: DesiredObject,
   live: Live,
-  tracked: Tracked | undefined,
+  record: ComponentRecord,
   autoscaled: boolean,
-): [Change, string] | undefined {
-  if (live.deleting) return ['create', 'being deleted from the cluster'];
+): Finding | undefined {
+  const tracked = record.objects[desired.key];
+  if (live.deleting) return ['create', 'being deleted from the cluster', true];
   if (!live.ours && !tracked?.uid) return ['adopt', 'already in the cluster'];
   if (live.applied !== desired.hash) return ['update', 'changed in git'];
   if (live.health.final && input.overrides.retry) return ['recreate', 'it failed, and a retry was asked for'];
-  const edited = `edited${live.editor ? ` by ${live.editor}` : ''}`;
-  if (live.foreign || (!autoscaled && replicasDiffer(desired, live))) return ['repair', edited];
+  const edited: Finding = ['repair', `edited${live.editor ? ` by ${live.editor}` : ''}`, true];
+  const stopped = record.stopped[desired.key] !== undefined || (tracked?.hash !== undefined && !tracked.fields);
+  const differs: Finding = stopped ? ['restore', 'an upgrade had stopped it'] : edited;
+  if (live.foreign) return edited;
+  if (!autoscaled && replicasDiffer(desired, live)) return differs;
   if (tracked?.hash !== desired.hash) return ['repair', 'its last apply was not recorded'];
-  return tracked.uid === live.uid && tracked.fields === live.fields ? undefined : ['repair', edited];
+  return tracked.uid === live.uid && tracked.fields === live.fields ? undefined : differs;
+}
+
+/** Whether git's version is applied already, so that an apply only puts it back. */
+export function isReapply(difference: Difference | undefined): boolean {
+  return difference?.action.change === 'repair' || difference?.action.change === 'restore';
 }
 
 function replicasDiffer(desired: DesiredObject, live: Live): boolean {

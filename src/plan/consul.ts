@@ -1,16 +1,13 @@
 import { type ConsulEntry, type EntryId, isConfig } from '../kube/consul.ts';
 import type { ObjectKey } from '../kube/object.ts';
+import type { Mutable } from '../lib/mutable.ts';
 import type { DesiredComponent, DesiredService } from '../render/desired.ts';
-import type { Draft } from './draft.ts';
-import type { PlanInput } from './input.ts';
+import type { PlanInput, PlanRequest } from './input.ts';
 import type { ComponentRecord } from './record.ts';
 import type { StackIndex } from './stack-index.ts';
 import { type Step, Steps } from './step.ts';
 
-export type ConsulAction = { readonly do: 'consul'; readonly id: EntryId } & (
-  | { readonly change: 'create' | 'update' | 'repair'; readonly entry: ConsulEntry; readonly workload: ObjectKey }
-  | { readonly change: 'delete' }
-);
+type Drafting = { readonly request: PlanRequest; readonly steps: Steps };
 
 export interface WantedEntry {
   readonly entry: ConsulEntry;
@@ -34,26 +31,32 @@ export function heirOf(index: StackIndex, { name, consul }: ComponentRecord, id:
   return index.consul.get(id) ?? index.objects.get(consul?.[id]?.workload ?? '')?.component ?? name;
 }
 
-export function forgetEntry(record: ComponentRecord, id: EntryId): void {
+export function forgetEntry(record: Mutable<ComponentRecord>, id: EntryId): void {
   delete record.consul?.[id];
   if (Object.keys(record.consul ?? {}).length === 0) record.consul = undefined;
 }
 
-function write(steps: Steps, record: ComponentRecord, wanted: WantedEntry, needs: readonly Step[]): Step[] {
+function write(
+  steps: Steps,
+  record: ComponentRecord,
+  wanted: WantedEntry,
+  needs: readonly Step[],
+  isRepair = false,
+): Step[] {
   const { id, hash } = wanted.entry;
   const tracked = record.consul?.[id];
-  const add = (change: 'create' | 'update' | 'repair', reason: string): Step[] => [
-    steps.add('release', { do: 'consul', id, change, ...wanted }, needs, reason),
+  const add = (change: 'create' | 'update' | 'repair', reason: string, drifted = false): Step[] => [
+    steps.add('release', { do: 'consul', id, change, drifted, ...wanted }, needs, reason),
   ];
   if (!tracked) return add('create', 'new');
   if (tracked.hash === undefined) return add('repair', 'its last write was not recorded');
   if (tracked.hash !== hash) return add('update', 'changed in git');
-  return tracked.amiss ? add('repair', tracked.amiss) : [];
+  return tracked.amiss ? add('repair', tracked.amiss, isRepair) : [];
 }
 
 /** The step that writes a service's config, or its registration, if a release needs one. */
 export function consulSteps(
-  { request, steps }: Draft,
+  { request, steps }: Drafting,
   service: DesiredService,
   part: 'config' | 'registration',
   needs: readonly Step[],
@@ -75,7 +78,7 @@ export function consulSteps(
 /** Puts back what Consul has lost of a release. */
 export function planConsulRepair(input: PlanInput, record: ComponentRecord, target: DesiredComponent): readonly Step[] {
   const steps = new Steps();
-  for (const wanted of wantedEntries(input.index, target)) write(steps, record, wanted, []);
+  for (const wanted of wantedEntries(input.index, target)) write(steps, record, wanted, [], true);
   return steps.list;
 }
 
@@ -112,7 +115,7 @@ export function prunedEntries(
 }
 
 /** A rollback ends by removing what the failed release added, but for a service that the rollback leaves running. */
-export function removeAddedEntries({ request, steps }: Draft, after: readonly Step[]): void {
+export function removeAddedEntries({ request, steps }: Drafting, after: readonly Step[]): void {
   const { record, target, attempt } = request;
   if (attempt?.kind !== 'rollback' || !record.consul) return;
   const deleted = steps.list.flatMap(({ action }) => (action.do === 'delete' ? [action.key] : []));

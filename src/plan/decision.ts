@@ -3,18 +3,14 @@ import { beginAttempt } from './attempt.ts';
 import { desiredImages, sameImages } from './images.ts';
 import { type PlanInput, UNREAD } from './input.ts';
 import { passes } from './live.ts';
-import { type Attempt, type ComponentRecord, type ComponentState, type Hold, isReleased } from './record.ts';
-
-export interface Status {
-  readonly state: ComponentState;
-  readonly message: string;
-}
+import { type Attempt, type ComponentRecord, type Hold, type Images, isReleased, type Status } from './record.ts';
+import { newerThanRecord, staleStatus, unrecordedImages } from './stale-record.ts';
 
 /** What to do about a component next. */
 export type Decision =
   /** Carry out this attempt, which may have begun already. */
   | { readonly go: 'release'; readonly attempt: Attempt }
-  /** Keep the last healthy release in repair. `standing` says why git's version is not that one. */
+  /** Keep the last healthy release in repair. `status` says why git's version is not that one. */
   | { readonly go: 'keep'; readonly status?: Status | undefined }
   /** Touch nothing. */
   | { readonly go: 'halt'; readonly status: Status }
@@ -24,14 +20,21 @@ export type Decision =
   | { readonly go: 'await-jobs' }
   /** A failed attempt with nothing to roll back to left services stopped: start them, then choose again. */
   | { readonly go: 'start-stopped' }
+  /** The record is older than the cluster: take these images as released, then choose again. */
+  | { readonly go: 'catch-up'; readonly images: Images }
   | { readonly go: 'remove' };
 
+/** The one place that chooses a component's next move, for `plan`, `sync`, the daemon and `rehearse` alike. */
 export function decide(input: PlanInput, record: ComponentRecord): Decision {
   const desired = input.index.components.get(record.name);
   const broken = input.broken.get(record.name);
   const { attempt } = record;
+  const newer = broken !== undefined && !attempt ? newerThanRecord(input, record) : undefined;
+  if (newer) return { go: 'halt', status: broken ? { state: 'failed', message: broken } : staleStatus(newer) };
   if (broken === UNREAD) return stayOnRecord(record, record.hold ?? (record.released ? undefined : record));
   if (broken !== undefined) return stayOnRecord(record, { state: 'failed', message: broken });
+  const images = desired && unrecordedImages(input, record, desired);
+  if (images) return { go: 'catch-up', images };
   const hold = desired && !input.overrides.retry ? activeHold(record, desired) : undefined;
   if (hold) return stayOnRecord(record, hold);
   const continues = attempt !== undefined && attempt.hash === desired?.hash && attempt.kind !== 'rollback';

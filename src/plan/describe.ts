@@ -1,20 +1,40 @@
 import { describeEntry } from '../kube/consul.ts';
 import { describeKey, type ObjectKey } from '../kube/object.ts';
 import { describeGate } from './gates.ts';
-import type { Action } from './step.ts';
+import type { Action, Change } from './step.ts';
+
+/** All that trueup ever says it does. */
+export type Verb =
+  | Exclude<Change, 'restore'>
+  | 'await'
+  | 'delete'
+  | 'disown'
+  | 'evict'
+  | 'generate'
+  | 'grow'
+  | 'label'
+  | 'pass'
+  | 'reload'
+  | 'restart'
+  | 'run'
+  | 'scale'
+  | 'skip'
+  | 'start'
+  | 'stop'
+  | 'wait';
 
 export interface Description {
-  readonly verb: string;
+  readonly verb: Verb;
   readonly subject: string;
   readonly key?: ObjectKey;
 }
 
 /** A step in words. Undefined for those that only keep the books. */
 export function describeAction(action: Action): Description | undefined {
-  const on = (verb: string, key: ObjectKey): Description => ({ verb, subject: describeKey(key), key });
+  const on = (verb: Verb, key: ObjectKey): Description => ({ verb, subject: describeKey(key), key });
   switch (action.do) {
     case 'apply':
-      return on(action.change, action.desired.key);
+      return on(action.change === 'restore' ? 'update' : action.change, action.desired.key);
     case 'consul':
       return { verb: action.change, subject: describeEntry(action.id) };
     case 'finish':
@@ -45,30 +65,4 @@ export function describeAction(action: Action): Description | undefined {
     case 'join':
       return undefined;
   }
-}
-
-// A record, so that a new action cannot be forgotten.
-const WRITES: Readonly<Record<Exclude<Action['do'], 'reload'>, boolean>> = {
-  apply: true,
-  consul: true,
-  delete: true,
-  disown: true,
-  grow: true,
-  restart: true,
-  run: true,
-  start: true,
-  stop: true,
-  finish: false,
-  gate: false,
-  'hold-steady': false,
-  join: false,
-  mark: false,
-  'note-files': false,
-  skip: false,
-  wait: false,
-};
-
-/** Whether a step changes anything in the cluster or in Consul besides the records. */
-export function writes(action: Action): boolean {
-  return action.do === 'reload' ? !action.rolls : WRITES[action.do];
 }

@@ -1,13 +1,13 @@
 import { keyKind, type ObjectKey } from '../kube/object.ts';
 import type { Dependency, DesiredObject } from '../render/desired.ts';
 import { type Difference, differenceOf } from './change.ts';
-import { dependencyGate, type Gate } from './gates.ts';
+import { dependencyGate } from './gates.ts';
+import { whyKept } from './guards.ts';
 import type { PlanRequest } from './input.ts';
 import { exclusiveUses, passes } from './live.ts';
 import { CRD, isLasting, JOB, phaseOf } from './phases.ts';
-import { isData } from './prune.ts';
 import { growthOf } from './pvcs.ts';
-import { type Step, Steps } from './step.ts';
+import { type Gate, type Step, Steps } from './step.ts';
 
 /** The steps that every phase builds from: applying an object, waiting for it, and waiting for other components. */
 export class Draft {
@@ -30,7 +30,7 @@ export class Draft {
       request.target.objects.filter((each) => this.concerns(each)).map((each) => [each.key, each]),
     );
     for (const desired of this.objects.values()) {
-      const difference = differenceOf(request.input, desired, request.record.objects[desired.key]);
+      const difference = differenceOf(request.input, desired, request.record);
       if (difference) this.differences.set(desired.key, difference);
     }
   }
@@ -69,7 +69,7 @@ export class Draft {
 
   grow({ key, object }: DesiredObject, needs: readonly Step[]): Step[] {
     const changes = !this.restoring && this.differences.has(key);
-    const growth = changes ? growthOf(object, this.request.input.live(key)?.claims) : [];
+    const growth = changes ? growthOf(object, this.request.input.live(key)?.pvcSizes) : [];
     const sizes = growth.map(({ template, size }) => `${template}: ${String(size)}`).join(', ');
     return growth.length > 0 ? [this.steps.add('release', { do: 'grow', key, growth }, needs, sizes)] : [];
   }
@@ -138,16 +138,12 @@ export class Draft {
 }
 
 function additions({ attempt, target, record, input }: PlanRequest): Map<ObjectKey, string> {
+  const { stack, dataOwners = new Set() } = input;
   const added = (attempt?.created ?? []).filter((key) => {
-    const tracked = record.objects[key];
-    const wanted = target.objects.some((desired) => desired.key === key);
-    return (
-      tracked &&
-      !tracked.version &&
-      !wanted &&
-      !isData(key, input.live(key), input.dataOwners ?? new Set()) &&
-      !input.live(key)?.keep
-    );
+    const [tracked, live] = [record.objects[key], input.live(key)];
+    if (!tracked || tracked.version || target.objects.some((desired) => desired.key === key)) return false;
+    // One that is gone, or is another's, still has to come off the record.
+    return (whyKept({ key, stack, tracked, live, dataOwners })?.guard ?? 'foreign') === 'foreign';
   });
   return new Map(added.map((key) => [key, target.name]));
 }

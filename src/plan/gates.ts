@@ -5,18 +5,7 @@ import { isDue } from './jobs.ts';
 import { passes } from './live.ts';
 import { type ComponentRecord, isReleased, own } from './record.ts';
 import { stagesOf } from './stages.ts';
-
-/** Something that must have happened in another component. A closed gate ends a run; the other's progress wakes it. */
-export type Gate =
-  /** Its release is complete, tests included, so that a dependent never runs against what is then rolled back. */
-  | { readonly on: 'release'; readonly component: string; readonly unit?: string | undefined }
-  /** One service or job is ready. For components that need each other, and so cannot wait for a whole release. */
-  | { readonly on: 'unit'; readonly component: string; readonly unit: string }
-  | { readonly on: 'object'; readonly component: string; readonly key: ObjectKey }
-  /** It is not in the middle of its first install. */
-  | { readonly on: 'installed'; readonly component: string }
-  /** It no longer needs what is about to be deleted. */
-  | { readonly on: 'let-go'; readonly component: string };
+import type { Gate } from './step.ts';
 
 export function dependencyGate(input: PlanInput, from: string, { component, unit }: Dependency): Gate {
   return unit && input.index.reaches(component, from)

@@ -1,5 +1,6 @@
 // Tells going back from an upgrade. A service's line is the images that it has had, oldest first: its lineage, then
 // those that run, then those of an open attempt whose irreversible step began.
+
 import { compareVersions } from '../kube/image-version.ts';
 import { type CommitOrder, type Position, positionOf } from './image-order.ts';
 import { changeOf, changesOf, type Move } from './images.ts';

@@ -3,10 +3,16 @@ import { judge } from '../health/judge.ts';
 import { ANNOTATION, LABEL } from '../kube/names.ts';
 import { groupKind, type KubeObject, type ObjectKey } from '../kube/object.ts';
 import { containersOf, imagesOf, isServiceKind, podSpec, podTemplate } from '../kube/workload.ts';
+import { parseDuration } from '../lib/duration.ts';
 import { at, listAt, numberAt, stringAt } from '../lib/json.ts';
 import { fingerprint, hasForeignFields, lastEditor, ourFields } from './ownership.ts';
 import { pvcSizes } from './pvcs.ts';
-import { type OnDemand, onDemandOf } from './scaling.ts';
+
+/** What a workload that starts on demand says of itself, so that it is right for whichever release is there. */
+export interface OnDemand {
+  readonly idleMs: number;
+  readonly serving: boolean;
+}
 
 /** All that planning needs of an object in the cluster. Thousands are held, so it is small, and holds no secret. */
 export interface Live {
@@ -30,7 +36,7 @@ export interface Live {
   readonly images: Readonly<Record<string, string>> | undefined;
   readonly configHash: string | undefined;
   readonly exclusive: readonly string[] | undefined;
-  readonly claims: Readonly<Record<string, number>> | undefined;
+  readonly pvcSizes: Readonly<Record<string, number>> | undefined;
   /** For a CRD, the kind. */
   readonly defines: string | undefined;
 }
@@ -61,7 +67,7 @@ export function summarise(object: KubeObject, judgeHealth: Judge = judge): Live 
     images: isServiceKind(groupKind(object)) ? imagesOf(object) : undefined,
     configHash: configHashOf(object),
     exclusive: exclusive.length > 0 ? exclusive : undefined,
-    claims: pvcSizes(object),
+    pvcSizes: pvcSizes(object),
     defines: stringAt(object, 'spec', 'names', 'kind'),
   };
 }
@@ -94,4 +100,16 @@ export function exclusiveUses(object: KubeObject): string[] {
   const field = at(spec, 'hostNetwork') === true ? 'containerPort' : 'hostPort';
   const ports = containersOf(spec).flatMap((container) => listAt(container, 'ports').map((port) => at(port, field)));
   return named('host port', ports);
+}
+
+function idleOf({ metadata }: KubeObject): number | undefined {
+  const idle = metadata.annotations?.[ANNOTATION.idle];
+  return idle === undefined ? undefined : parseDuration(idle);
+}
+
+export function onDemandOf(object: KubeObject): OnDemand | undefined {
+  const idleMs = idleOf(object);
+  const replicas = idleMs ? numberAt(object, 'spec', 'replicas') : undefined;
+  if (!idleMs || replicas === undefined) return undefined;
+  return { idleMs, serving: replicas > 0 && (numberAt(object, 'status', 'readyReplicas') ?? 0) > 0 };
 }

@@ -1,69 +1,79 @@
-import { keyKind } from '../kube/object.ts';
+import { keyKind, type ObjectKey } from '../kube/object.ts';
 import { isServiceKind } from '../kube/workload.ts';
+import { type Mutable, mutableCopy } from '../lib/mutable.ts';
 import { forgetEntry, heirOf } from './consul.ts';
-import { type ComponentRecord, emptyRecord, own } from './record.ts';
+import { type ComponentRecord, emptyRecord, own, type RecordChange } from './record.ts';
 import type { StackIndex } from './stack-index.ts';
+import { forgetObject } from './transitions.ts';
 
-export interface Moves {
-  /** To be stored first, so that a crash leaves an object on two records, never on none. */
-  readonly receivers: ReadonlySet<ComponentRecord>;
-  /** Takes the moved objects off their old records, and returns those. */
-  release(): ReadonlySet<ComponentRecord>;
-}
+/** Changes of several components' records, in the order in which they are to be stored. */
+export type Moves = readonly (readonly (readonly [component: string, change: RecordChange])[])[];
 
-/** Hands what is known of an object, service or job to the component that git now has it in. */
-export function followMoves(
+/**
+ * Hands what is known of an object, service or job to the component that git now has it in. The receivers are stored
+ * first, so that a crash leaves an object on two records, never on none.
+ */
+export function planMoves(
   index: StackIndex,
-  records: Map<string, ComponentRecord>,
+  records: ReadonlyMap<string, ComponentRecord>,
   changed: Iterable<string> = records.keys(),
 ): Moves {
-  const receivers = new Set<ComponentRecord>();
-  const moved: [ComponentRecord, string][] = [];
-  const movedEntries: [ComponentRecord, string][] = [];
-  const receiver = (name: string): ComponentRecord => {
-    const record = records.get(name) ?? emptyRecord(name);
-    records.set(name, record);
-    receivers.add(record);
-    return record;
-  };
+  const receive: [string, RecordChange][] = [];
+  const release: [string, RecordChange][] = [];
   const jobOwners = new Map(
     [...index.components.values()].flatMap(({ name, jobs }) => jobs.map((job) => [job.name, name])),
   );
   for (const from of [...changed].flatMap((name) => records.get(name) ?? [])) {
-    // Pods that move out of a removed component still mount its config versions, so those go along.
-    const workloads = index.components.has(from.name)
-      ? []
-      : Object.keys(from.objects).filter((key) => isServiceKind(keyKind(key)));
-    const heir = workloads.map((key) => index.objects.get(key)?.component).find(Boolean);
-    for (const [key, tracked] of Object.entries(from.objects)) {
-      const owner = index.objects.get(key)?.component ?? (tracked.version ? heir : undefined) ?? from.name;
-      if (owner === from.name) continue;
-      const to = receiver(owner);
-      to.objects[key] ??= tracked;
-      if (from.stopped[key]) to.stopped[key] = from.stopped[key];
+    for (const [key, owner] of movedObjects(index, from)) {
       const service = index.components.get(owner)?.services.find((each) => each.key === key)?.name ?? '';
-      const lineage = own(from.lineage, service);
-      if (lineage) to.lineage[service] = lineage;
-      moved.push([from, key]);
+      receive.push([owner, (to) => receiveObject(to, from, key, service)]);
+      release.push([from.name, (record) => forgetObject(record, key)]);
     }
     for (const [id, tracked] of Object.entries(from.consul ?? {})) {
       const owner = heirOf(index, from, id);
       if (owner === from.name) continue;
-      (receiver(owner).consul ??= {})[id] ??= tracked;
-      movedEntries.push([from, id]);
+      receive.push([owner, (to) => void ((to.consul ??= {})[id] ??= mutableCopy(tracked))]);
+      release.push([from.name, (record) => forgetEntry(record, id)]);
     }
     for (const [job, hash] of Object.entries(from.jobs)) {
       const owner = jobOwners.get(job) ?? from.name;
-      if (own(records.get(owner)?.jobs, job) === undefined) receiver(owner).jobs[job] = hash;
+      if (own(records.get(owner)?.jobs, job) === undefined) receive.push([owner, (to) => void (to.jobs[job] = hash)]);
     }
   }
-  const release = (): Set<ComponentRecord> => {
-    for (const [from, key] of moved) {
-      delete from.objects[key];
-      delete from.stopped[key];
-    }
-    for (const [from, id] of movedEntries) forgetEntry(from, id);
-    return new Set([...moved, ...movedEntries].map(([from]) => from));
-  };
-  return { receivers, release };
+  return [receive, release];
+}
+
+/** The records as they would be after the moves. The given ones stay as they are. */
+export function afterMoves(
+  index: StackIndex,
+  records: ReadonlyMap<string, ComponentRecord>,
+): Map<string, ComponentRecord> {
+  const copies = new Map<string, Mutable<ComponentRecord>>();
+  for (const [name, change] of planMoves(index, records).flat()) {
+    const copy = copies.get(name) ?? mutableCopy(records.get(name) ?? emptyRecord(name));
+    change(copy);
+    copies.set(name, copy);
+  }
+  return new Map([...records, ...copies]);
+}
+
+function movedObjects(index: StackIndex, { name, objects }: ComponentRecord): [key: ObjectKey, owner: string][] {
+  // Pods that move out of a removed component still mount its config versions, so those go along.
+  const workloads = index.components.has(name) ? [] : Object.keys(objects).filter((key) => isServiceKind(keyKind(key)));
+  const heir = workloads.map((key) => index.objects.get(key)?.component).find(Boolean);
+  return Object.entries(objects).flatMap(([key, { version }]) => {
+    const owner = index.objects.get(key)?.component ?? (version ? heir : undefined) ?? name;
+    return owner === name ? [] : [[key, owner]];
+  });
+}
+
+function receiveObject(to: Mutable<ComponentRecord>, from: ComponentRecord, key: ObjectKey, service: string): void {
+  const [tracked, stopped, lineage] = mutableCopy([
+    from.objects[key],
+    from.stopped[key],
+    own(from.lineage, service),
+  ] as const);
+  if (tracked) to.objects[key] ??= tracked;
+  if (stopped) to.stopped[key] = stopped;
+  if (lineage) to.lineage[service] = lineage;
 }

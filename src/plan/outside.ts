@@ -4,8 +4,9 @@ import { plainHash } from '../lib/hash.ts';
 import type { DesiredComponent, DesiredObject } from '../render/desired.ts';
 import type { PlanInput } from './input.ts';
 import { passes } from './live.ts';
-import type { ComponentRecord } from './record.ts';
+import type { ComponentRecord, RecordChange } from './record.ts';
 import { type Step, Steps } from './step.ts';
+import { amendObject } from './transitions.ts';
 
 // ConfigMaps and Secrets that workloads read, and that are not in git: a renewed certificate, a rotated password.
 
@@ -35,16 +36,15 @@ export function outsideConfig(
 }
 
 /**
- * Restarts the workloads whose outside config has changed. What is seen for the first time is only noted in the record;
- * `noted` says whether that happened.
+ * Restarts the workloads whose outside config has changed. What is seen for the first time is only noted in the record.
  */
 export function planRestarts(
   input: PlanInput,
   record: ComponentRecord,
   target: DesiredComponent,
-): { steps: readonly Step[]; noted: boolean } {
+): { steps: readonly Step[]; notes: readonly RecordChange[] } {
   const steps = new Steps();
-  let noted = false;
+  const notes: RecordChange[] = [];
   for (const [{ key }, reads] of outsideConfig(input, target)) {
     const tracked = record.objects[key];
     if (!tracked || !input.live(key) || (reads.length === 0 && !tracked.outside)) continue;
@@ -59,9 +59,8 @@ export function planRestarts(
       const action = { do: 'restart', key, seen, stamp: plainHash([before, seen]) } as const;
       steps.add('release', action, [], `${changed.map(describeKey).join(', ')} changed`);
     } else if (plainHash(before) !== plainHash(seen)) {
-      tracked.outside = seen;
-      noted = true;
+      notes.push((draft) => amendObject(draft, key, { outside: seen }));
     }
   }
-  return { steps: steps.list, noted };
+  return { steps: steps.list, notes };
 }

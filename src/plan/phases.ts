@@ -6,6 +6,7 @@ export type Phase = 'foundation' | 'config' | 'network' | 'release' | 'expose' |
 export const NAMESPACE = '/Namespace';
 export const CRD = 'apiextensions.k8s.io/CustomResourceDefinition';
 export const PVC = '/PersistentVolumeClaim';
+export const STATEFUL_SET = 'apps/StatefulSet';
 export const JOB = 'batch/Job';
 export const AUTOSCALER = 'autoscaling/HorizontalPodAutoscaler';
 
@@ -16,7 +17,7 @@ export const CALLED_BY_SERVER: ReadonlySet<string> = new Set([
   'apiregistration.k8s.io/APIService',
 ]);
 
-// The server checks a binding's role when it is written, and a claim's class and quota.
+// The server checks a binding's role when it is written, and a PVC's class and quota.
 const FOUNDATION_ORDER: readonly (readonly string[])[] = [
   [NAMESPACE, CRD],
   [
@@ -63,5 +64,5 @@ export function isLasting(key: ObjectKey): boolean {
 }
 
 export function holdsData(key: ObjectKey): boolean {
-  return isLasting(key) || keyKind(key) === 'apps/StatefulSet';
+  return isLasting(key) || keyKind(key) === STATEFUL_SET;
 }

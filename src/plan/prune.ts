@@ -1,31 +1,18 @@
-import { describeKey, keyKind, keyRef, type ObjectKey } from '../kube/object.ts';
+import { describeKey, keyKind, type ObjectKey } from '../kube/object.ts';
 import type { StackSettings } from '../stack/model.ts';
 import { prunedEntries, removeEntries } from './consul.ts';
-import type { Gate } from './gates.ts';
-import type { PlanInput } from './input.ts';
-import type { Live, LiveLookup } from './live.ts';
-import { CRD, holdsData, NAMESPACE, tierOf } from './phases.ts';
+import { type Guard, isOurs, takesAlong, whyKept } from './guards.ts';
+import type { HeldDeletion, PlanInput, Pruning } from './input.ts';
+import { holdsData, tierOf } from './phases.ts';
 import type { ComponentRecord, Tracked } from './record.ts';
 import { reachable } from './stack-index.ts';
-import { type Step, Steps } from './step.ts';
-
-/** The verdict on everything that left git. It is reached once for the whole stack, before anything is deleted. */
-export interface Pruning {
-  /** Object → its component. */
-  readonly deletable: ReadonlyMap<ObjectKey, string>;
-  /** Object → why it waits for a person. */
-  readonly held: ReadonlyMap<ObjectKey, string>;
-  /** The size of the stack that the limit was measured against. */
-  readonly total: number;
-  /** False while a component is broken, or pruning is turned off: then records are left alone too. */
-  readonly active: boolean;
-}
+import { type Gate, type Step, Steps } from './step.ts';
 
 export const NO_PRUNING: Pruning = { deletable: new Map(), held: new Map(), total: 0, active: false };
 
 export interface PruneFacts {
   readonly policy: StackSettings['prune'];
-  /** The UIDs that own a claim or a StatefulSet. */
+  /** The UIDs that own a PVC or a StatefulSet. */
   readonly dataOwners: ReadonlySet<string>;
   readonly approved: (key: ObjectKey) => boolean;
 }
@@ -42,12 +29,6 @@ export function leftGit(input: PlanInput): Map<ObjectKey, string> {
   return left;
 }
 
-/** Whether this very object is one that trueup applied for this stack, and not a namesake or a copy. */
-export function isOurs(stack: string, tracked: Tracked | undefined, live: Live | undefined): live is Live {
-  if (!tracked || !live || (live.stack !== undefined && live.stack !== stack)) return false;
-  return tracked.uid === undefined ? live.ours && live.stack === stack : tracked.uid === live.uid;
-}
-
 export function judgePruning(input: PlanInput, facts: PruneFacts): Pruning {
   // A broken component may be where an object moved to.
   if (input.broken.size > 0 || !facts.policy.enabled) return NO_PRUNING;
@@ -56,7 +37,12 @@ export function judgePruning(input: PlanInput, facts: PruneFacts): Pruning {
   const left = [...leftGit(input)].filter(([key, component]) =>
     isOurs(input.stack, trackedOf(key, component), input.live(key)),
   );
-  const leaving = left.filter(([key]) => !input.live(key)?.keep);
+  const { stack, live } = input;
+  const guardOf = ([key, component]: (typeof left)[number]): Guard | undefined =>
+    whyKept({ key, stack, tracked: trackedOf(key, component), live: live(key), dataOwners: facts.dataOwners }, [
+      'adopted',
+    ])?.guard;
+  const leaving = left.filter((each) => guardOf(each) !== 'marked');
   if (leaving.length === 0) return { ...NO_PRUNING, active: true };
   const recorded = new Set(
     [...input.records.values()].flatMap(({ objects }) =>
@@ -68,14 +54,15 @@ export function judgePruning(input: PlanInput, facts: PruneFacts): Pruning {
     recorded.size,
   );
   const keys = leaving.map(([key]) => key);
-  const guard = wholeStack(keys, total) ?? overLimit(keys, total, facts) ?? losesData(keys, input, facts);
+  const [data] = leaving.find((each) => guardOf(each) === 'data') ?? [];
+  const cause = wholeStack(keys, total) ?? overLimit(keys, total, facts) ?? (data && `${describeKey(data)} holds data`);
   const staying = [...input.index.objects.keys(), ...left.map(([key]) => key).filter((key) => input.live(key)?.keep)];
-  const held = new Map<ObjectKey, string>();
+  const held = new Map<ObjectKey, HeldDeletion>();
   for (const key of keys) {
-    const why =
-      stillInUse(key, staying, input) ??
-      (facts.approved(key) ? undefined : guard && `${guard}. To go ahead, sync or resync with --allow-prune`);
-    if (why) held.set(key, why);
+    const inUse = stillInUse(key, staying, input);
+    if (inUse) held.set(key, { cause: inUse, reason: inUse });
+    else if (cause && !facts.approved(key))
+      held.set(key, { cause, reason: `${cause}. To go ahead, sync or resync with --allow-prune` });
   }
   return { deletable: new Map(leaving.filter(([key]) => !held.has(key))), held, total, active: true };
 }
@@ -87,23 +74,6 @@ function wholeStack(keys: readonly ObjectKey[], total: number): string | undefin
 function overLimit(keys: readonly ObjectKey[], total: number, { policy }: PruneFacts): string | undefined {
   if (keys.length <= ALWAYS_ALLOWED || keys.length <= total * policy.limit) return undefined;
   return `this revision would delete ${keys.length} of ${total} objects, more than prune.limit (${Math.round(policy.limit * 100)}%)`;
-}
-
-function losesData(keys: readonly ObjectKey[], input: PlanInput, { dataOwners }: PruneFacts): string | undefined {
-  const key = keys.find((each) => isData(each, input.live(each), dataOwners));
-  return key && `${describeKey(key)} holds data`;
-}
-
-export function isData(key: ObjectKey, live: Live | undefined, dataOwners: ReadonlySet<string>): boolean {
-  return holdsData(key) || dataOwners.has(live?.uid ?? '');
-}
-
-/** Whether deleting `container`, a Namespace or a CRD, deletes the other object too. */
-export function takesAlong(container: ObjectKey, key: ObjectKey, live: LiveLookup): boolean {
-  const { name } = keyRef(container, '');
-  if (keyKind(container) === NAMESPACE) return keyRef(key, '').namespace === name;
-  const defined = `${name.slice(name.indexOf('.') + 1)}/${live(container)?.defines}`;
-  return keyKind(container) === CRD && keyKind(key) === defined;
 }
 
 /** No flag allows a deletion that would take along what git has, or what is marked to stay. */

@@ -2,7 +2,7 @@ import { groupKind, type KubeObject } from '../kube/object.ts';
 import { bytesOf } from '../kube/quantity.ts';
 import { at, listAt, stringAt } from '../lib/json.ts';
 
-// A StatefulSet's claim templates cannot change. So a bigger size goes to its claims, and the template stays as it is.
+// A StatefulSet's claim templates cannot change. So a bigger size goes to its PVCs, and the template stays as it is.
 
 export const SIZE = ['spec', 'resources', 'requests', 'storage'] as const;
 

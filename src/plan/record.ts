@@ -1,17 +1,24 @@
 import type { EntryId } from '../kube/consul.ts';
 import type { ObjectKey } from '../kube/object.ts';
+import { at, recordAt } from '../lib/json.ts';
+import type { Mutable } from '../lib/mutable.ts';
 import type { DesiredComponent, JobTrigger } from '../render/desired.ts';
-import type { Scaling } from './scaling.ts';
 
 // What trueup remembers in the cluster. Any later release must open these, so a field never changes its meaning.
 
 export const RECORD_FORMAT = 1;
 
+/** A component's state, and why. */
+export interface Status {
+  readonly state: ComponentState;
+  readonly message: string;
+}
+
 export type ComponentState =
   'healthy' | 'progressing' | 'blocked' | 'degraded' | 'failed' | 'rolled-back' | 'suspended';
 
 /** Service → container → image. */
-export type Images = Record<string, Readonly<Record<string, string>>>;
+export type Images = Readonly<Record<string, Readonly<Record<string, string>>>>;
 
 export interface Revision {
   readonly id: string;
@@ -22,153 +29,180 @@ export interface Revision {
 /** How a workload's pods stand with its files that change in place. */
 export interface Loaded {
   /** `container:path` → the hash of the content that was last written, or is about to be. */
-  files: Record<string, string>;
+  readonly files: Readonly<Record<string, string>>;
   /** The files that pods have yet to be told of, and the UIDs of those pods. */
-  changed: string[];
-  pods: string[];
+  readonly changed: readonly string[];
+  readonly pods: readonly string[];
   /** The hash of the pod template when no pod was left to tell. */
-  template: string;
+  readonly template: string;
+}
+
+/** A count that a person set for a while. It is in force until its end has been carried out. */
+export interface Override {
+  readonly replicas: number;
+  /** In milliseconds since 1970. */
+  readonly until: number;
+  /** The count before it, to go back to where git states none. */
+  readonly before: number;
+  /** Set once the workload and its autoscaler have been given it. */
+  readonly begun?: true | undefined;
+}
+
+export interface Scaling {
+  readonly override?: Override | undefined;
+  /** On a workload that starts on demand. It rests while `until` is unset. */
+  readonly demand?: { readonly until?: number } | undefined;
 }
 
 /** An object that trueup applied, or is about to. */
 export interface Tracked extends Scaling {
-  apiVersion: string;
+  readonly apiVersion: string;
   /** Unset from just before the object is created until the answer is recorded. */
-  uid?: string | undefined;
-  hash?: string | undefined;
-  /** The fingerprint of the fields that trueup owned after its last apply. */
-  fields?: string | undefined;
-  version?: true | undefined;
+  readonly uid?: string | undefined;
+  readonly hash?: string | undefined;
+  /** The fingerprint of the fields that trueup owned after its last apply. Unset when a stop has taken some away. */
+  readonly fields?: string | undefined;
+  readonly version?: true | undefined;
+  /** Whether it was in the cluster before trueup first applied it. Records of the first release do not say. */
+  readonly adopted?: boolean | undefined;
   /** The config hash at the takeover. It stays out of the pod template, so that the takeover restarts nothing. */
-  baseline?: string | undefined;
+  readonly baseline?: string | undefined;
   /** The keyed hashes of the ConfigMaps and Secrets outside git that its pods were started with. */
-  outside?: Record<ObjectKey, string> | undefined;
-  loaded?: Loaded | undefined;
+  readonly outside?: Readonly<Record<ObjectKey, string>> | undefined;
+  readonly loaded?: Loaded | undefined;
   /** A Job that was seen to succeed. */
-  done?: true | undefined;
+  readonly done?: true | undefined;
   /** While its deletion is held: the size of the stack when that began, so that new objects cannot dilute the limit. */
-  heldOf?: number | undefined;
+  readonly heldOf?: number | undefined;
 }
 
 /** A key or registration that trueup wrote to Consul, or is about to. */
 export interface TrackedEntry {
   /** The workload of the service that it belongs to. */
-  workload: ObjectKey;
+  readonly workload: ObjectKey;
   /** Unset from just before a write until the answer is recorded. */
-  hash?: string | undefined;
+  readonly hash?: string | undefined;
   /** A key's CreateIndex, which tells it from a namesake once a hand edit has cleared its flags. */
-  created?: number | undefined;
+  readonly created?: number | undefined;
   /** Why it has to be written again, though git has not changed it. */
-  amiss?: string | undefined;
+  readonly amiss?: string | undefined;
   /** The last healthy release does not have it. It waits for pruning, so a rollback leaves it alone. */
-  left?: true | undefined;
+  readonly left?: true | undefined;
 }
 
 export interface Release {
-  hash: string;
-  revision: Revision;
-  images: Images;
+  readonly hash: string;
+  readonly revision: Revision;
+  readonly images: Images;
   /** The names of its jobs. */
-  jobs: string[];
+  readonly jobs: readonly string[];
   /** Its config versions, and those of the release before it. */
-  versions: ObjectKey[];
-  earlierVersions: ObjectKey[];
+  readonly versions: readonly ObjectKey[];
+  readonly earlierVersions: readonly ObjectKey[];
   /** The components that it depends on, and the objects of other components that it uses. */
-  dependsOn: string[];
-  uses: ObjectKey[];
+  readonly dependsOn: readonly string[];
+  readonly uses: readonly ObjectKey[];
 }
 
 /** A release that has begun and not ended. */
 export interface Attempt {
   /** `back` returns to earlier images by git; `rollback` returns to a stored release. Neither runs a job. */
-  kind: 'install' | 'upgrade' | 'change' | 'back' | 'rollback';
-  hash: string;
-  revision: Revision;
-  from: Images;
-  to: Images;
+  readonly kind: 'install' | 'upgrade' | 'change' | 'back' | 'rollback';
+  readonly hash: string;
+  readonly revision: Revision;
+  readonly from: Images;
+  readonly to: Images;
   /** The services whose image started the upgrade, in the component's order. */
-  upgraded: string[];
-  steps: Record<string, 'done' | 'skipped'>;
+  readonly upgraded: readonly string[];
+  readonly steps: Readonly<Record<string, 'done' | 'skipped'>>;
   /** The objects that did not exist before it. A rollback removes them. */
-  created: ObjectKey[];
+  readonly created: readonly ObjectKey[];
   /** A service has been given a new version. */
-  rolled?: true | undefined;
+  readonly rolled?: true | undefined;
   /** The irreversible step that has started. */
-  irreversible?: string | undefined;
+  readonly irreversible?: string | undefined;
   /** Everything is applied, but nobody waited for these objects to become healthy. */
-  unconfirmed?: ObjectKey[] | undefined;
+  readonly unconfirmed?: readonly ObjectKey[] | undefined;
 }
 
 /** Keeps a revision from being released again. */
 export interface Hold {
-  hash: string;
+  readonly hash: string;
   /** When set, the hold lasts while git names these images, whatever else changes. */
-  images?: Images | undefined;
-  state: 'failed' | 'rolled-back';
-  message: string;
+  readonly images?: Images | undefined;
+  readonly state: 'failed' | 'rolled-back';
+  readonly message: string;
   /** Whether the last healthy release is kept in repair meanwhile. If not, nothing is touched. */
-  restores: boolean;
+  readonly restores: boolean;
 }
 
 /** What it takes to start a stopped service as it was. */
 export interface Stopped {
-  service: string;
-  apiVersion: string;
-  replicas?: number | undefined;
-  suspended?: boolean | undefined;
+  readonly service: string;
+  readonly apiVersion: string;
+  readonly replicas?: number | undefined;
+  readonly suspended?: boolean | undefined;
 }
 
 /** A Job that was started and whose end is not recorded yet. */
 export interface StartedJob {
-  key: ObjectKey;
-  job: string;
-  when: JobTrigger;
-  hash: string;
+  readonly key: ObjectKey;
+  readonly job: string;
+  readonly when: JobTrigger;
+  readonly hash: string;
   /** Set once the Job is known to exist. If it is gone after that, nobody knows how it ended. */
-  uid?: string | undefined;
+  readonly uid?: string | undefined;
 }
 
 export interface EarlierImages {
-  images: Readonly<Record<string, string>>;
+  readonly images: Readonly<Record<string, string>>;
   /** The irreversible step that ran when the service left these images. */
-  irreversible?: string | undefined;
+  readonly irreversible?: string | undefined;
 }
 
 export interface HistoryEntry {
-  time: string;
-  revision: Revision;
-  hash: string;
-  outcome: 'released' | 'failed' | 'rolled-back' | 'superseded';
-  message: string;
+  readonly time: string;
+  readonly revision: Revision;
+  readonly hash: string;
+  readonly outcome: 'released' | 'failed' | 'rolled-back' | 'superseded';
+  readonly message: string;
 }
 
 export interface ComponentRecord {
-  name: string;
-  state: ComponentState;
-  message: string;
+  readonly name: string;
+  readonly state: ComponentState;
+  readonly message: string;
   /** The revision that `state` was reached for. */
-  revision: string;
-  objects: Record<ObjectKey, Tracked>;
+  readonly revision: string;
+  readonly objects: Readonly<Record<ObjectKey, Tracked>>;
   /** Unset when there is none. */
-  consul?: Record<EntryId, TrackedEntry> | undefined;
-  released?: Release | undefined;
-  attempt?: Attempt | undefined;
-  hold?: Hold | undefined;
-  suspended?: string | undefined;
-  stopped: Record<ObjectKey, Stopped>;
+  readonly consul?: Readonly<Record<EntryId, TrackedEntry>> | undefined;
+  readonly released?: Release | undefined;
+  readonly attempt?: Attempt | undefined;
+  readonly hold?: Hold | undefined;
+  readonly suspended?: string | undefined;
+  readonly stopped: Readonly<Record<ObjectKey, Stopped>>;
   /** By step. */
-  started: Record<string, StartedJob>;
+  readonly started: Readonly<Record<string, StartedJob>>;
   /** Ended Jobs that are kept for their logs, oldest first. */
-  ended: { key: ObjectKey; uid: string }[];
+  readonly ended: readonly { readonly key: ObjectKey; readonly uid: string }[];
   /** Job → its hash when it last succeeded or was skipped. */
-  jobs: Record<string, string>;
+  readonly jobs: Readonly<Record<string, string>>;
   /** Service → the images that led to its released ones, oldest first. */
-  lineage: Record<string, EarlierImages[]>;
+  readonly lineage: Readonly<Record<string, readonly EarlierImages[]>>;
   /** Oldest first. */
-  history: HistoryEntry[];
+  readonly history: readonly HistoryEntry[];
 }
 
-export function emptyRecord(name: string): ComponentRecord {
+/** One change of a record. It may be made to several copies, so it must not throw, or change what it was given. */
+export type RecordChange = (record: Mutable<ComponentRecord>) => void;
+
+export function isComponentRecord(value: unknown): value is Mutable<ComponentRecord> {
+  const maps = ['objects', 'stopped', 'started', 'jobs', 'lineage'].every((field) => recordAt(value, field));
+  return maps && ['ended', 'history'].every((field) => Array.isArray(at(value, field)));
+}
+
+export function emptyRecord(name: string): Mutable<ComponentRecord> {
   const nothing = { objects: {}, stopped: {}, started: {}, ended: [], jobs: {}, lineage: {}, history: [] };
   return { name, state: 'progressing', message: '', revision: '', ...nothing };
 }

@@ -1,32 +1,12 @@
-import type { ObjectKey } from '../kube/object.ts';
 import { podTemplate } from '../kube/workload.ts';
 import { plainHash } from '../lib/hash.ts';
 import { canonical } from '../lib/json.ts';
 import type { DesiredObject, DesiredService, LiveFile } from '../render/desired.ts';
 import type { Draft } from './draft.ts';
-import type { Loaded } from './record.ts';
-import type { Step } from './step.ts';
+import type { NoteFiles, Step } from './step.ts';
 
 // Files that change in place. Which pods have to be told is recorded before the files change, and each is struck off
 // once it has been. So a crash repeats at most one command, and a rollback is a change like any other.
-
-/** Records the new content, and with `loaded.changed` the pods that hold the old. */
-export interface NoteFiles {
-  readonly do: 'note-files';
-  readonly key: ObjectKey;
-  /** Undefined when the service has no such files any more. */
-  readonly loaded: Omit<Loaded, 'pods'> | undefined;
-}
-
-export interface Reload {
-  readonly do: 'reload';
-  readonly key: ObjectKey;
-  /** Those that changed. */
-  readonly files: readonly LiveFile[];
-  readonly template: string;
-  /** The pod template changes too, so only a pod that outlives the rollout has to be told. */
-  readonly rolls: boolean;
-}
 
 /** The steps on either side of a service's applies. Each function returns the steps that it added. */
 export interface Reloading {

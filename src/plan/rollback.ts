@@ -1,8 +1,10 @@
 import { UserError } from '../lib/errors.ts';
 import type { DesiredComponent } from '../render/desired.ts';
+import { wantedEntries } from './consul.ts';
 import { changesOf, desiredImages, sameImages } from './images.ts';
+import type { PlanInput } from './input.ts';
 import { goesBack, irreversibleBehind, isInLineage } from './lineage.ts';
-import type { ComponentRecord, HistoryEntry, Revision } from './record.ts';
+import type { Attempt, ComponentRecord, HistoryEntry, Hold, Revision } from './record.ts';
 import { shortRevision } from './transitions.ts';
 
 /**
@@ -17,6 +19,7 @@ export function rollbackTarget(
   const releases = record.history.filter((entry) => entry.outcome === 'released');
   const { released, attempt, name } = record;
   if (to === undefined) {
+    if (attempt?.kind === 'rollback') return attempt;
     if (released && attempt) return released;
     const earlier = releases.slice(
       0,
@@ -49,11 +52,11 @@ export interface RollbackOrder {
   readonly force: boolean;
 }
 
-/** Starts a rollback that a person asked for, and holds off the version that git names. */
+/** What starts a rollback that a person asked for, and holds off the version that git names. */
 export function beginRollback(
   record: ComponentRecord,
   { target, revision, current, inGit, force }: RollbackOrder,
-): void {
+): { readonly hold: Hold; readonly attempt: Attempt } {
   const { released, attempt, hold } = record;
   const move = { from: released?.images ?? {}, to: desiredImages(target) };
   const behind = irreversibleBehind(record, move);
@@ -76,15 +79,22 @@ export function beginRollback(
   const heldImages = images && !sameImages(images, move.to) ? images : undefined;
   const until = heldImages ? ', and changes to its config wait, until git names other images' : ' until git changes';
   const message = `Rolled back by hand to ${shortRevision(revision.id)}. It stays there${until}, or a sync or resync with --retry.`;
-  record.hold = {
-    hash,
-    images: heldImages,
-    state: 'rolled-back',
-    message,
-    restores: true,
-  };
   // The record also lists what left git and was spared by a prune guard. A rollback must spare that too.
   const added = new Set([...(attempt?.created ?? []), ...(current?.objects.map(({ key }) => key) ?? [])]);
   const created = [...added].filter((key) => !target.objects.some((desired) => desired.key === key));
-  record.attempt = { kind: 'rollback', hash: target.hash, revision, ...move, upgraded: [], steps: {}, created };
+  return {
+    hold: { hash, images: heldImages, state: 'rolled-back', message, restores: true },
+    attempt: { kind: 'rollback', hash: target.hash, revision, ...move, upgraded: [], steps: {}, created },
+  };
+}
+
+/** Whether any service is at another version than this release has. */
+export function hasMovedFrom({ live, index }: PlanInput, record: ComponentRecord, previous: DesiredComponent): boolean {
+  const services = new Set(
+    previous.services.flatMap(({ key, liveFiles = [] }) => [key, ...liveFiles.map(({ source }) => source)]),
+  );
+  return (
+    previous.objects.some(({ key, hash }) => services.has(key) && live(key)?.applied !== hash) ||
+    wantedEntries(index, previous).some(({ entry }) => record.consul?.[entry.id]?.hash !== entry.hash)
+  );
 }

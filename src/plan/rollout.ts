@@ -1,5 +1,5 @@
 import type { Dependency, DesiredJob, DesiredObject, DesiredService } from '../render/desired.ts';
-import { isAutoscaled } from './change.ts';
+import { isAutoscaled, isReapply } from './change.ts';
 import { consulSteps } from './consul.ts';
 import type { Draft } from './draft.ts';
 import { changeOf, changesOf, describeChange } from './images.ts';
@@ -140,8 +140,7 @@ export class Rollout {
       this.stages.slice(position + 1).some((later, offset, rest) => {
         if (later.action !== 'stop' || !later.services.includes(service.name)) return false;
         const reached = rest.slice(0, offset).every((each) => each.action === 'roll' || own(attempt?.steps, each.name));
-        const current =
-          !this.draft.difference(service.key) || this.draft.difference(service.key)?.action.change === 'repair';
+        const current = !this.draft.difference(service.key) || isReapply(this.draft.difference(service.key));
         return own(attempt?.steps, later.name) !== undefined || (reached && current && service.key in record.stopped);
       });
     return target.services.filter(
@@ -196,7 +195,7 @@ export class Rollout {
     const needs = [...gated, ...noted];
     const prepared = companions.flatMap((companion) => draft.apply(companion, needs));
     const change = draft.request.attempt && changeOf(draft.request.attempt, service.name);
-    const reason = change && difference?.action.change !== 'repair' ? describeChange(change) : undefined;
+    const reason = change && !isReapply(difference) ? describeChange(change) : undefined;
     let writes = draft.apply(desired, [...needs, ...prepared, ...draft.grow(desired, needs)], reason);
     if (stopped) {
       const action = {
@@ -209,7 +208,7 @@ export class Rollout {
     }
     writes = [...writes, ...(reloading?.after([...needs, ...prepared, ...writes]) ?? [])];
     const healthy = draft.wait(service.key, writes, needs);
-    // A new replica's claim is made from the old template.
+    // A new replica's PVC is made from the old template.
     const ends = [...configured, ...noted, ...prepared, ...healthy, ...draft.grow(desired, healthy)];
     ends.push(...consulSteps(draft, service, 'registration', [...needs, ...ends]));
     this.ready.set(service.name, ends);

@@ -1,38 +1,15 @@
-import { ANNOTATION, LABEL } from '../kube/names.ts';
-import { type KubeObject, keyKind, type ObjectKey } from '../kube/object.ts';
-import { parseDuration } from '../lib/duration.ts';
+import { LABEL } from '../kube/names.ts';
+import { keyKind, type ObjectKey } from '../kube/object.ts';
 import { numberAt, recordAt } from '../lib/json.ts';
 import type { DesiredObject } from '../render/desired.ts';
 import { ignoredPointers } from './fields.ts';
 import type { PlanInput } from './input.ts';
-import type { Live } from './live.ts';
+import { type Live, onDemandOf } from './live.ts';
 import { AUTOSCALER } from './phases.ts';
-import type { ComponentRecord, Tracked } from './record.ts';
+import type { ComponentRecord, Override, Scaling, Tracked } from './record.ts';
 import { scaleTarget } from './stack-index.ts';
 
 // The counts that do not come from git: overrides, and services that start on demand. Times are milliseconds since 1970.
-
-/** A count that a person set for a while. It is in force until its end has been carried out. */
-export interface Override {
-  readonly replicas: number;
-  readonly until: number;
-  /** The count before it, to go back to where git states none. */
-  readonly before: number;
-  /** Set once the workload and its autoscaler have been given it. */
-  readonly begun?: true | undefined;
-}
-
-export interface Scaling {
-  override?: Override | undefined;
-  /** On a workload that starts on demand. It rests while `until` is unset. */
-  demand?: { readonly until?: number } | undefined;
-}
-
-/** What a workload in the cluster says, so that it is right for whichever release is there. */
-export interface OnDemand {
-  readonly idleMs: number;
-  readonly serving: boolean;
-}
 
 export interface Rescaling {
   readonly key: ObjectKey;
@@ -50,22 +27,10 @@ export interface Situation {
   readonly key: ObjectKey;
   readonly live: Pick<Live, 'uid' | 'replicas' | 'onDemand'> | undefined;
   readonly healthy: boolean;
-  /** The workload and its autoscaler, as they were last applied. Only needed where `turnsOver`. */
+  /** The workload and its autoscaler, as they were last applied. Only needed where `overrideIsDue`. */
   readonly workload?: DesiredObject | undefined;
   readonly autoscaler?: DesiredObject | undefined;
   readonly now: number;
-}
-
-function idleOf({ metadata }: KubeObject): number | undefined {
-  const idle = metadata.annotations?.[ANNOTATION.idle];
-  return idle === undefined ? undefined : parseDuration(idle);
-}
-
-export function onDemandOf(object: KubeObject): OnDemand | undefined {
-  const idleMs = idleOf(object);
-  const replicas = idleMs ? numberAt(object, 'spec', 'replicas') : undefined;
-  if (!idleMs || replicas === undefined) return undefined;
-  return { idleMs, serving: replicas > 0 && (numberAt(object, 'status', 'readyReplicas') ?? 0) > 0 };
 }
 
 export function startsOnDemand({ object }: DesiredObject): boolean {
@@ -111,7 +76,7 @@ function withSpec(desired: DesiredObject, fields: Record<string, number>): Desir
 }
 
 /** Whether an override is about to begin or end. */
-export function turnsOver({ override }: Scaling, now: number): boolean {
+export function overrideIsDue({ override }: Scaling, now: number): boolean {
   return override !== undefined && (!override.begun || override.until <= now);
 }
 

@@ -1,17 +1,31 @@
+import type { ConsulEntry, EntryId } from '../kube/consul.ts';
 import type { ObjectKey } from '../kube/object.ts';
-import type { DesiredJob, DesiredObject } from '../render/desired.ts';
-import type { ConsulAction } from './consul.ts';
-import type { Gate } from './gates.ts';
+import type { DesiredJob, DesiredObject, LiveFile } from '../render/desired.ts';
 import type { Phase } from './phases.ts';
 import type { Growth } from './pvcs.ts';
-import type { NoteFiles, Reload } from './reload.ts';
+import type { Loaded } from './record.ts';
 
-export type Change = 'create' | 'update' | 'repair' | 'adopt' | 'recreate';
+/** Something that must have happened in another component. A closed gate ends a reconcile, and the other's progress starts the next. */
+export type Gate =
+  /** Its release is complete, tests included, so that a dependent never runs against what is then rolled back. */
+  | { readonly on: 'release'; readonly component: string; readonly unit?: string | undefined }
+  /** One service or job is ready. For components that need each other, and so cannot wait for a whole release. */
+  | { readonly on: 'unit'; readonly component: string; readonly unit: string }
+  | { readonly on: 'object'; readonly component: string; readonly key: ObjectKey }
+  /** It is not in the middle of its first install. */
+  | { readonly on: 'installed'; readonly component: string }
+  /** It no longer needs what is about to be deleted. */
+  | { readonly on: 'let-go'; readonly component: string };
+
+/** `restore` undoes what an upgrade's own stop did to a workload. */
+export type Change = 'create' | 'update' | 'repair' | 'restore' | 'adopt' | 'recreate';
 
 export interface Apply {
   readonly do: 'apply';
   readonly desired: DesiredObject;
   readonly change: Change;
+  /** Somebody edited or deleted it in the cluster. */
+  readonly drifted?: boolean;
   /** The places whose live value stays, as somebody else owns it: the parts of JSON pointers. */
   readonly kept: readonly (readonly string[])[];
   /** Set when the config hash stays out of the pod template. */
@@ -33,9 +47,35 @@ export interface Restart {
   readonly stamp: string;
 }
 
+/** Records the new content, and with `loaded.changed` the pods that hold the old. */
+export interface NoteFiles {
+  readonly do: 'note-files';
+  readonly key: ObjectKey;
+  /** Undefined when the service has no such files any more. */
+  readonly loaded: Omit<Loaded, 'pods'> | undefined;
+}
+
+export interface Reload {
+  readonly do: 'reload';
+  readonly key: ObjectKey;
+  /** Those that changed. */
+  readonly files: readonly LiveFile[];
+  readonly template: string;
+  /** The pod template changes too, so only a pod that outlives the rollout has to be told. */
+  readonly rolls: boolean;
+}
+
+export type ConsulAction = { readonly do: 'consul'; readonly id: EntryId; readonly drifted?: boolean } & (
+  | { readonly change: 'create' | 'update' | 'repair'; readonly entry: ConsulEntry; readonly workload: ObjectKey }
+  | { readonly change: 'delete' }
+);
+
+/** The actions whose handlers come from a feature. */
+export type FeatureAction = ConsulAction;
+
 export type Action =
   | Apply
-  | ConsulAction
+  | FeatureAction
   /** Does nothing: it lets many steps follow many others with few edges. */
   | { readonly do: 'join' }
   | { readonly do: 'gate'; readonly gate: Gate }
@@ -52,12 +92,10 @@ export type Action =
   | Reload
   | { readonly do: 'grow'; readonly key: ObjectKey; readonly growth: readonly Growth[] }
   | { readonly do: 'mark'; readonly name: string; readonly as: 'done' | 'irreversible' }
-  | {
-      readonly do: 'delete' | 'disown';
-      readonly key: ObjectKey;
-      readonly component: string;
-      readonly foreground?: boolean;
-    };
+  | { readonly do: 'delete'; readonly key: ObjectKey; readonly component: string; readonly foreground?: boolean }
+  | { readonly do: 'disown'; readonly key: ObjectKey; readonly component: string };
+
+export type ActionOf<Name extends Action['do']> = Extract<Action, { readonly do: Name }>;
 
 export interface Step {
   readonly phase: Phase;

@@ -1,12 +1,13 @@
-import { describeKey } from '../kube/object.ts';
+import { describeKey, type ObjectKey } from '../kube/object.ts';
+import { type Mutable, mutableCopy } from '../lib/mutable.ts';
 import type { DesiredComponent } from '../render/desired.ts';
 import type { CommitOrder } from './image-order.ts';
 import { changesOf, describeChange } from './images.ts';
 import { lineageAfter } from './lineage.ts';
 import { rollsOut } from './planner.ts';
-import { type Attempt, type ComponentRecord, type HistoryEntry, own } from './record.ts';
+import { type Attempt, type ComponentRecord, type HistoryEntry, own, type Tracked } from './record.ts';
 import { dependenciesOf, type StackIndex } from './stack-index.ts';
-import type { Step } from './step.ts';
+import type { Apply, Step } from './step.ts';
 
 // How a record changes as a release goes on. Each is one change, stored by one write, so no crash can split it.
 
@@ -15,35 +16,70 @@ const RELEASES_KEPT = 5;
 
 /** Notes all that a plan is about to do, before it does any of it. */
 export function recordIntent(
-  record: ComponentRecord,
+  record: Mutable<ComponentRecord>,
   attempt: Attempt | undefined,
   steps: readonly Step[],
   time: string,
 ): void {
   if (attempt && attempt.kind !== 'rollback') {
-    const open = record.attempt;
-    if (open && open !== attempt && !record.hold)
-      addHistory(record, open, 'superseded', 'a newer commit took over', time);
-    if (open !== attempt) for (const name of Object.keys(record.started)) retireJob(record, name);
+    if (!isOpen(record, attempt)) {
+      if (record.attempt && !record.hold)
+        addHistory(record, record.attempt, 'superseded', 'a newer commit took over', time);
+      for (const name of Object.keys(record.started)) retireJob(record, name);
+      record.attempt = mutableCopy(attempt);
+    }
     record.hold = undefined;
-    record.attempt = attempt;
-    if (rollsOut(steps, attempt)) attempt.rolled = true;
+    if (record.attempt && rollsOut(steps, attempt)) record.attempt.rolled = true;
   }
   for (const { action } of steps) {
     if (action.do === 'skip')
       recordJob(record, action.name, { job: action.job.name, hash: action.job.hash }, 'skipped');
     if (action.do !== 'apply') continue;
-    const { key, object, version } = action.desired;
-    const tracked = record.objects[key];
-    if (!tracked && action.change === 'create') attempt?.created.push(key);
-    const uid = action.change === 'create' ? undefined : tracked?.uid;
-    const baseline = action.baseline ?? tracked?.baseline;
-    record.objects[key] = { ...tracked, apiVersion: object.apiVersion, version, uid, baseline, heldOf: undefined };
+    const { key } = action.desired;
+    if (attempt && !record.objects[key] && action.change === 'create') record.attempt?.created.push(key);
+    record.objects[key] = mutableCopy(intended(record.objects[key], action, attempt === undefined));
   }
 }
 
+/** Whether this is the attempt that the record has under way. */
+export function isOpen(record: ComponentRecord, { kind, hash }: Attempt): boolean {
+  return record.attempt?.kind === kind && record.attempt.hash === hash;
+}
+
+/** What is on record of an object from just before an apply. */
+export function intended(tracked: Tracked | undefined, action: Apply, isRepair: boolean): Tracked {
+  const { object, version, hash } = action.desired;
+  return {
+    ...tracked,
+    apiVersion: object.apiVersion,
+    version,
+    uid: action.change === 'create' ? undefined : tracked?.uid,
+    // No attempt on record would explain the new hash in the cluster, so after a crash the record would look stale.
+    hash: isRepair && tracked?.hash !== hash ? undefined : tracked?.hash,
+    adopted: adoptedBy(action, tracked),
+    baseline: action.baseline ?? tracked?.baseline,
+    heldOf: undefined,
+  };
+}
+
+/** An object that was on record, but never made by trueup, may have been made by hand since. */
+function adoptedBy({ change }: Apply, tracked: Tracked | undefined): boolean | undefined {
+  return change === 'adopt' || (tracked ? tracked.adopted : change !== 'create');
+}
+
+/** Changes what is on record of an object, if it is on record. */
+export function amendObject(record: Mutable<ComponentRecord>, key: ObjectKey, change: Partial<Tracked>): void {
+  const tracked = record.objects[key];
+  if (tracked) Object.assign(tracked, mutableCopy(change));
+}
+
+export function forgetObject(record: Mutable<ComponentRecord>, key: ObjectKey): void {
+  delete record.objects[key];
+  delete record.stopped[key];
+}
+
 export function recordJob(
-  record: ComponentRecord,
+  record: Mutable<ComponentRecord>,
   step: string,
   job: { job: string; hash: string },
   as: 'done' | 'skipped',
@@ -54,14 +90,14 @@ export function recordJob(
 }
 
 /** A Job is no longer waited for. It stays on record until it is deleted. */
-export function retireJob(record: ComponentRecord, step: string): void {
+export function retireJob(record: Mutable<ComponentRecord>, step: string): void {
   const started = own(record.started, step);
   if (started?.uid) record.ended.push({ key: started.key, uid: started.uid });
   delete record.started[step];
 }
 
 export function recordSuccess(
-  record: ComponentRecord,
+  record: Mutable<ComponentRecord>,
   attempt: Attempt,
   target: DesiredComponent,
   index: StackIndex,
@@ -73,11 +109,11 @@ export function recordSuccess(
   else if (before?.hash !== attempt.hash) addHistory(record, attempt, 'released', describeAttempt(attempt), time);
   record.attempt = undefined;
   if (before?.hash === attempt.hash) return;
-  record.lineage = lineageAfter(record, attempt, commitOrder);
+  record.lineage = mutableCopy(lineageAfter(record, attempt, commitOrder));
   record.released = {
     hash: attempt.hash,
     revision: attempt.revision,
-    images: attempt.to,
+    images: mutableCopy(attempt.to),
     jobs: target.jobs.map((job) => job.name),
     versions: target.objects.filter((desired) => desired.version).map((desired) => desired.key),
     earlierVersions: before?.versions ?? [],
@@ -99,8 +135,9 @@ export interface Failure {
 }
 
 /** With no hold set, the attempt stays open, and becomes a release if its pods turn healthy after all. */
-export function recordFailure(record: ComponentRecord, attempt: Attempt, failure: Failure, time: string): void {
-  const { released, hold } = record;
+export function recordFailure(record: Mutable<ComponentRecord>, failure: Failure, time: string): void {
+  const { released, hold, attempt } = record;
+  if (!attempt) return;
   const { message, step } = failure;
   const stopped = Object.keys(record.stopped);
   if (step) retireJob(record, step);
@@ -163,7 +200,7 @@ export function releasesInUse(record: ComponentRecord): Set<string> {
 }
 
 function addHistory(
-  record: ComponentRecord,
+  record: Mutable<ComponentRecord>,
   attempt: Attempt,
   outcome: HistoryEntry['outcome'],
   text: string,

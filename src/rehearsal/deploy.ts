@@ -1,15 +1,17 @@
 import type { Cluster } from '../cluster/cluster.ts';
-import type { SyncOptions } from '../controller/engine.ts';
 import type { Progress, Report } from '../controller/progress.ts';
-import { Session } from '../controller/session.ts';
-import { Deployer } from '../controller/stack-controller.ts';
+import { StackController } from '../controller/stack-controller.ts';
+import type { SyncOptions } from '../controller/sync-options.ts';
+import { allFeatures } from '../features/index.ts';
 import { describeKey, type ObjectKey } from '../kube/object.ts';
+import { describeHeld } from '../plan/preview/outline.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import type { DesiredStack } from '../render/desired.ts';
 import { type RenderContext, Renderer, type RendererOptions } from '../render/renderer.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { Problem } from '../stack/problem.ts';
-import type { StackRef } from '../state/records.ts';
+import type { StackRef } from '../state/names.ts';
+import type { StepFailure } from '../steps/context.ts';
 import { type Adapting, adaptStack } from './adapt.ts';
 import { jobRuns, refusedPods, rejections, unschedulable } from './findings.ts';
 import type { Account, Finding, StepTaken } from './report.ts';
@@ -20,7 +22,7 @@ export interface Deployment {
   readonly snapshot: Snapshot;
   readonly rendering: RendererOptions;
   readonly adapting: Adapting;
-  readonly orders: SyncOptions;
+  readonly options: SyncOptions;
   readonly report: Report;
 }
 
@@ -49,16 +51,14 @@ class SandboxRenderer extends Renderer {
 }
 
 /** Does what `sync` does, with no Lease, since nobody else knows of this cluster, and with no address for Consul. */
-export async function deploy(cluster: Cluster, place: StackRef, deployment: Deployment): Promise<Deployed> {
+export async function deploy(cluster: Cluster, ref: StackRef, deployment: Deployment): Promise<Deployed> {
   const { snapshot, rendering, adapting, report } = deployment;
   const witness = new Witness(cluster);
   await witness.start();
-  const session = await Session.open(cluster, place, 'write', {});
   const steps: StepTaken[] = [];
-  const messages: string[] = [];
+  const failures: StepFailure[] = [];
   const listen = (progress: Progress): void => {
     report(progress);
-    if (progress.type === 'state' && progress.state === 'failed') messages.push(progress.message);
     if (progress.type !== 'step') return;
     const { component, verb, subject, reason } = progress;
     const rollback = session.records.components.get(component)?.hold !== undefined;
@@ -66,18 +66,29 @@ export async function deploy(cluster: Cluster, place: StackRef, deployment: Depl
     steps.push({ component, verb, subject, reason: rollback && verb === 'update' ? '' : reason, rollback });
     witness.stir();
   };
-  const deployer = new Deployer(session, listen, false);
+  const controller = await StackController.open({
+    cluster,
+    ref,
+    features: allFeatures({}),
+    role: 'command',
+    report: listen,
+  });
+  const { session } = controller;
   try {
-    const orders = { ...deployment.orders, everything: true, isHopeless: witness.isHopeless };
+    const options = {
+      ...deployment.options,
+      everything: true,
+      isHopeless: witness.isHopeless,
+      onFailure: (failure: StepFailure) => failures.push(failure),
+    };
     const renderer = new SandboxRenderer(rendering, adapting);
     const stack = await session.render(renderer, snapshot);
-    await deployer.deploy(renderer, snapshot, 'a rehearsal', orders);
-    const { ok, status } = await deployer.outcome(orders);
+    await controller.sync({ snapshot, renderer, origin: 'a rehearsal' }, options);
+    const { ok, status } = await controller.settled(cluster.client.ended, options);
     await witness.end();
-    messages.push(...status.components.map(({ message }) => message));
-    const troubled = (key: ObjectKey): boolean => messages.some((message) => message.includes(`${describeKey(key)}: `));
+    const troubled = (key: ObjectKey): boolean => failures.some((failure) => failure.key === key);
     const clean = ({ subject, reason }: Finding): Finding => ({ subject, reason: session.redactor.clean(reason) });
-    const held = [...deployer.engine.pruning.held, ...Object.entries(session.records.stack.heldPods ?? {})];
+    const heldPods = Object.entries(session.records.stack.heldPods ?? {});
     const account: Account = {
       healthy: ok,
       components: status.components.map(({ name, state, message }) => ({ name, state, message })),
@@ -85,14 +96,17 @@ export async function deploy(cluster: Cluster, place: StackRef, deployment: Depl
       steps,
       jobs: jobRuns(witness),
       deleted: steps.filter(({ verb }) => ['delete', 'recreate', 'evict'].includes(verb)).map(deletionOf),
-      held: held.map(([key, reason]) => ({ subject: describeKey(key), reason })),
-      rejected: [...rejections(stack, messages), ...refusedPods(witness, troubled).map(clean)],
+      held: [
+        ...describeHeld(controller.view().goal.pruning),
+        ...heldPods.map(([key, reason]) => ({ subject: describeKey(key), reason })),
+      ],
+      rejected: [...rejections(failures), ...refusedPods(witness, troubled).map(clean)],
       unschedulable: unschedulable(witness, troubled).map(clean),
     };
     const pods = await cluster.list({ apiVersion: 'v1', kind: 'Pod' });
     return { stack, pods, account, records: session.records.components };
   } finally {
-    await deployer.close();
+    await controller.close();
   }
 }
 

@@ -1,7 +1,7 @@
 import { judgeJob } from '../health/jobs.ts';
 import { LABEL } from '../kube/names.ts';
 import { describeKey, type KubeObject, keyOf, type ObjectKey } from '../kube/object.ts';
-import type { DesiredStack } from '../render/desired.ts';
+import type { StepFailure } from '../steps/context.ts';
 import type { Finding, JobRun } from './report.ts';
 import { type Witness, whyUnschedulable, workloadOf } from './witness.ts';
 
@@ -44,21 +44,8 @@ function subjectOf({ jobs }: Seen, key: ObjectKey): string {
   return job ? `job ${nameOf(job)}` : describeKey(key);
 }
 
-/** Picks the rejections out of components' messages, where each reads `Kind namespace/name: cause (origin)`. */
-export function rejections({ components }: DesiredStack, messages: readonly string[]): Finding[] {
-  const origins = new Set(
-    [...components.values()].flatMap(({ objects, jobs }) => [
-      ...objects.map(({ origin }) => origin),
-      ...jobs.map(({ name }) => `job ${name}`),
-    ]),
-  );
-  const found = new Map<string, string>();
-  for (const part of messages.flatMap((message) => message.split(/\n(?=[A-Z]\w* \S+: )/))) {
-    const [, subject, rest = ''] = /^([A-Z]\w* \S+): (.*)$/s.exec(part) ?? [];
-    const end = [...rest.matchAll(/ \(((?:[^()\n]|\([^()\n]*\))+)\)$/gm)].find(([, origin = '']) =>
-      origins.has(origin),
-    );
-    if (subject && end) found.set(subject, rest.slice(0, end.index + end[0].length));
-  }
-  return [...found].map(([subject, reason]) => ({ subject, reason }));
+/** The objects that the API server refused, each once. */
+export function rejections(failures: readonly StepFailure[]): Finding[] {
+  const refused = failures.filter(({ details }) => details.origin !== undefined);
+  return [...new Map(refused.map(({ key, reason }) => [key, { subject: describeKey(key), reason }])).values()];
 }

@@ -1,6 +1,6 @@
-import type { SyncOptions } from '../controller/engine.ts';
+import { connect } from '../cluster/connect.ts';
 import type { Report } from '../controller/progress.ts';
-import { connect } from '../controller/session.ts';
+import type { SyncOptions } from '../controller/sync-options.ts';
 import { groupKind } from '../kube/object.ts';
 import { imagesOf } from '../kube/workload.ts';
 import { UserError } from '../lib/errors.ts';
@@ -29,7 +29,7 @@ export interface Script {
   readonly nodes: readonly string[] | undefined;
   readonly given: readonly Given[];
   readonly failing: string | undefined;
-  readonly orders: Pick<SyncOptions, 'allowPrune' | 'timeoutMs'>;
+  readonly options: Pick<SyncOptions, 'allowPrune' | 'timeoutMs'>;
   readonly stateNamespace: string;
   readonly programsDir: string | undefined;
   readonly say: (line: string) => void;
@@ -84,7 +84,7 @@ function check({ earlier, later: { stack }, failing }: Script): void {
 async function perform(script: Script, sandbox: Sandbox, cast: Cast): Promise<Rehearsal> {
   const { earlier, later, rendering, failing, say } = script;
   const cluster = connect({ kubeconfig: sandbox.kubeconfig });
-  const place = { stack: later.stack.settings.name, namespace: script.stateNamespace };
+  const ref = { stack: later.stack.settings.name, namespace: script.stateNamespace };
   const remarks = new Map<string, Set<string>>();
   const remark: Remark = (text, subject) =>
     remarks.set(text, new Set([...(remarks.get(text) ?? []), ...(subject ? [subject] : [])]));
@@ -100,22 +100,22 @@ async function perform(script: Script, sandbox: Sandbox, cast: Cast): Promise<Re
     adapted,
     given.map(({ object }) => object),
   );
-  await cluster.ensureNamespace(place.namespace);
+  await cluster.ensureNamespace(ref.namespace);
   const standIns = await applyPrerequisites(cluster, given, lacks.standIns);
   // Any sync creates this one.
   const own = `Namespace ${later.stack.settings.namespace}`;
 
   if (earlier) say('Deploying the earlier revision');
-  const { timeoutMs } = script.orders;
-  const quietly = { rendering, adapting: { remark }, orders: { timeoutMs }, report: () => {} };
-  const before = earlier && (await deploy(cluster, place, { ...quietly, snapshot: earlier.snapshot }));
+  const { timeoutMs } = script.options;
+  const quietly = { rendering, adapting: { remark }, options: { timeoutMs }, report: () => {} };
+  const before = earlier && (await deploy(cluster, ref, { ...quietly, snapshot: earlier.snapshot }));
   say(earlier ? 'Deploying the new revision' : 'Installing');
-  const { orders, report } = script;
-  const after = await deploy(cluster, place, {
+  const { options, report } = script;
+  const after = await deploy(cluster, ref, {
     snapshot: later.snapshot,
     rendering,
     adapting: { remark, failing },
-    orders,
+    options,
     report,
   });
 
@@ -124,7 +124,7 @@ async function perform(script: Script, sandbox: Sandbox, cast: Cast): Promise<Re
   return {
     ok: fail ? fail.outcome === 'rolled-back' && isOtherwiseWell(fail.job, after) : after.account.healthy,
     containersRan: false,
-    stack: place.stack,
+    stack: ref.stack,
     revision: later.snapshot.revision,
     from: earlier ? { revision: earlier.snapshot.revision, healthy: healthy === true, components, problems } : null,
     nodes: cast.nodes.map(({ name }) => name),

@@ -1,10 +1,9 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { listCollection, watchCollection } from '../cluster/watch.ts';
-import { judgePod } from '../health/pod.ts';
+import { isStuck, judgePod } from '../health/pod.ts';
 import { conditionWith } from '../health/status.ts';
 import { type KubeObject, keyOf, type ObjectKey, refKey } from '../kube/object.ts';
 import { stringAt } from '../lib/json.ts';
-import { isStuck } from '../steps/pods.ts';
 
 // Nothing in a sandbox changes by itself, so a wait is lost once all has been still for long enough. With no known
 // obstacle that is much longer, as a busy machine can hold the controllers up.

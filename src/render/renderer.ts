@@ -92,6 +92,7 @@ function autoscaleWarnings({ running, plan, objects }: BuiltComponent): Problem[
  * again only when something that it used has changed. One render must end before the next begins.
  */
 export class Renderer {
+  readonly options: RendererOptions;
   readonly #root: RootReader;
   readonly #reader: ComponentReader;
   readonly #built = new Memo<BuildFacts, BuiltComponent>();
@@ -101,6 +102,7 @@ export class Renderer {
   #outside: ReadStack['outside'] | undefined;
 
   constructor(options: RendererOptions) {
+    this.options = options;
     this.#root = new RootReader(options);
     this.#reader = new ComponentReader(options.exclude ?? []);
   }

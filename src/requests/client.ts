@@ -1,86 +1,167 @@
 import { randomBytes } from 'node:crypto';
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.ts';
+import { ApiError, hasStatus } from '../cluster/errors.ts';
 import type { Holder, Lease } from '../cluster/lease.ts';
+import { throughOutages } from '../cluster/retry.ts';
+import { Term } from '../cluster/term.ts';
+import { type Answer, NotReady } from '../controller/answer.ts';
 import type { Report } from '../controller/progress.ts';
-import { takeLease } from '../controller/session.ts';
-import { refOf } from '../kube/object.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { abortable, type Clock, sleep } from '../lib/clock.ts';
 import { UserError } from '../lib/errors.ts';
-import { type StackRef, stateLabels, stateName } from '../state/records.ts';
-import { type Reply, type Request, replyIn, watchRequests } from './schema.ts';
+import { takeLease } from '../state/locate.ts';
+import { type StackRef, stateLabels, stateName } from '../state/names.ts';
+import { loadAnswer } from './large-answers.ts';
+import type { Request } from './schema.ts';
+import { type Reply, replyIn, watchRequests } from './schema.ts';
 
-export interface Asker {
+export interface RequestClientConfig {
   readonly cluster: Cluster;
-  readonly place: StackRef;
+  readonly ref: StackRef;
   readonly lease: Lease;
   readonly report: Report;
   readonly signal: AbortSignal;
 }
 
-const LOOK_MS = 200;
-const ACCEPT_MS = 5000;
-const IGNORED_MS = 60_000;
-
-/** Takes the Lease, waiting out a holder that died or a command that is still at work. Returns a daemon that lives. */
-export async function leaseOrDaemon({ cluster, place, lease, report, signal }: Asker): Promise<Holder | undefined> {
-  for (let first: Holder | undefined; ; await sleep(LOOK_MS, undefined, { signal })) {
-    const holder = await takeLease(cluster, place, lease);
-    if (!holder) return undefined;
-    if (holder.role === 'daemon' && first?.identity === holder.identity && first.renewTime !== holder.renewTime)
-      return holder;
-    if (first?.identity === holder.identity) continue;
-    first = holder;
-    report({ type: 'waiting', component: place.stack, message: `${holder.identity} holds the Lease` });
-  }
+/** What a watch has shown of a request. */
+interface Followed {
+  reply?: Reply | undefined;
+  gone?: true;
+  readonly ended: AbortController;
 }
 
-/** Sends a request to the daemon and follows it. Undefined when no daemon takes it up: then nothing was done. */
-export async function askDaemon(
-  { cluster, place, lease, report, signal }: Asker,
-  request: Request,
-): Promise<Reply['answer']> {
-  let holder = await lease.holder();
-  if (holder?.role !== 'daemon') return undefined;
-  const name = stateName(place.stack, `request-${randomBytes(5).toString('hex')}`);
-  const metadata = { name, namespace: place.namespace, labels: stateLabels(place.stack, 'request') };
-  const object = await cluster.create({
-    apiVersion: 'v1',
-    kind: 'ConfigMap',
-    metadata,
-    data: { request: JSON.stringify(request) },
-  });
-  const over = new AbortController();
-  let reply: Reply | undefined;
-  let shown = 0;
-  const take = (changed: typeof object): void => {
-    reply = replyIn(changed);
-    for (const progress of reply?.progress.slice(Math.max(shown - reply.skipped, 0)) ?? []) report(progress);
-    if (reply) shown = reply.skipped + reply.progress.length;
-    if (reply?.answer) over.abort();
-  };
-  try {
-    await watchRequests(cluster, place, over.signal, take, name);
-    const sent = performance.now();
-    for (let alive = sent; !reply?.answer; ) {
-      await sleep(1000, undefined, { signal: AbortSignal.any([signal, over.signal]) }).catch(() =>
-        signal.throwIfAborted(),
-      );
-      if (reply?.answer) break;
-      const now = await lease.holder().catch(() => holder);
-      if (now?.role === 'daemon' && now.renewTime !== holder?.renewTime) alive = performance.now();
-      const term = holder?.durationMs ?? ACCEPT_MS;
-      holder = now ?? holder;
-      const silent = performance.now() - alive;
-      if (!reply && silent > Math.max(ACCEPT_MS, term / 4)) return undefined;
-      if (!reply && performance.now() - sent > Math.max(IGNORED_MS, term))
-        throw new UserError('The daemon holds the Lease but does not take up requests. Check its log and its clock.');
-      // A standby needs one term to take over, and then answers in the dead daemon's place.
-      if (silent > term * 2)
-        throw new UserError('The daemon stopped before it answered. `trueup status` shows how far it got.');
+const LOOK_MS = 1000;
+const CONTEND_MS = 200;
+const ACCEPT_MS = 5000;
+const IGNORED_MS = 60_000;
+const IN_DOUBT = 'The request may have been carried out, or may yet be: `trueup status` shows how things stand.';
+
+/** Sends requests to whichever process leads the stack. An error either means that nothing was done, or says otherwise. */
+export class RequestClient {
+  readonly config: RequestClientConfig;
+  private readonly clock: Clock;
+
+  constructor(config: RequestClientConfig) {
+    this.config = config;
+    this.clock = config.cluster.client.clock;
+  }
+
+  /** Takes the Lease, waiting out a holder that died or a command that is still at work. Else returns a daemon that lives. */
+  async leaseOrDaemon(): Promise<Term | Holder> {
+    const { cluster, ref, lease, report, signal } = this.config;
+    for (let first: Holder | undefined; ; await sleep(this.clock, CONTEND_MS, signal)) {
+      const holder = await takeLease(cluster, ref, lease);
+      if (holder instanceof Term) return holder;
+      if (holder.role === 'daemon' && first?.identity === holder.identity && first.renewTime !== holder.renewTime)
+        return holder;
+      if (first?.identity === holder.identity) continue;
+      first = holder;
+      report({ type: 'waiting', component: ref.stack, message: `${holder.identity} holds the Lease` });
     }
-    return reply.answer;
-  } finally {
-    over.abort();
-    await cluster.delete(refOf(object), object.metadata.uid).catch(() => {});
+  }
+
+  /** Resolves once the request is stored. The leader then takes it up, or else the next one does. */
+  submit(request: Request): Promise<KubeObject> {
+    const { stack, namespace } = this.config.ref;
+    const name = stateName(stack, `request-${randomBytes(5).toString('hex')}`);
+    const metadata = { name, namespace, labels: stateLabels(stack, 'request') };
+    const data = { request: JSON.stringify(request) };
+    return this.config.cluster.createOnce({ apiVersion: 'v1', kind: 'ConfigMap', metadata, data });
+  }
+
+  /** Sends a request and follows it. Undefined when no daemon takes it up: then nothing was done, and nothing will be. */
+  async ask(request: Request): Promise<Answer | undefined> {
+    const { cluster, lease, signal } = this.config;
+    const holder = await lease.holder();
+    if (holder?.role !== 'daemon') return undefined;
+    const object = await this.submit(request);
+    const followed: Followed = { ended: new AbortController() };
+    try {
+      await throughOutages(cluster.client, () => this.watch(object, followed), signal);
+      const reply = await this.awaitAnswer(object, followed, holder);
+      const { answer, parts } = reply ?? {};
+      return parts ? await throughOutages(cluster.client, () => loadAnswer(cluster, object, parts), signal) : answer;
+    } catch (error) {
+      throw error instanceof ApiError ? new NotReady(`${error.message}\n${IN_DOUBT}`) : error;
+    } finally {
+      followed.ended.abort();
+      await this.remove(object).catch(() => {});
+    }
+  }
+
+  private watch({ metadata }: KubeObject, followed: Followed): Promise<void> {
+    const { cluster, ref, report } = this.config;
+    let shown = 0;
+    const lose = (): void => {
+      followed.gone = true;
+    };
+    return watchRequests(cluster, ref, {
+      fieldSelector: `metadata.name=${metadata.name}`,
+      signal: followed.ended.signal,
+      onDelete: lose,
+      onListed: (uids) => uids.size === 0 && lose(),
+      onObject(changed) {
+        const reply = replyIn(changed);
+        if (!reply) return;
+        for (const progress of reply.progress.slice(Math.max(shown - reply.skipped, 0))) report(progress);
+        shown = reply.skipped + reply.progress.length;
+        followed.reply = reply;
+        if (reply.answer) followed.ended.abort();
+      },
+    });
+  }
+
+  /** Undefined when the request was withdrawn before any daemon took it up. */
+  private async awaitAnswer(object: KubeObject, followed: Followed, first: Holder): Promise<Reply | undefined> {
+    const { clock } = this;
+    const { cluster, lease, signal } = this.config;
+    const { durationMs } = first;
+    const sent = clock.elapsed();
+    for (let { renewTime } = first, alive = sent; ; ) {
+      await abortable(
+        sleep(clock, LOOK_MS, followed.ended.signal).catch(() => {}),
+        signal,
+      );
+      if (followed.reply?.answer) return followed.reply;
+      if (followed.gone) throw new NotReady(`The request's ConfigMap was deleted before the answer came. ${IN_DOUBT}`);
+      const asked = clock.elapsed();
+      const holder = await throughOutages(cluster.client, () => lease.holder(), signal);
+      // The time for which the API server was away says nothing against the daemon.
+      alive += clock.elapsed() - asked;
+      if (holder?.role === 'daemon' && holder.renewTime !== renewTime)
+        [renewTime, alive] = [holder.renewTime, clock.elapsed()];
+      const silent = clock.elapsed() - alive;
+      const dead = silent > Math.max(ACCEPT_MS, durationMs / 4);
+      const ignored = clock.elapsed() - sent > Math.max(IGNORED_MS, durationMs);
+      if (!followed.reply && (dead || ignored) && (await this.withdraw(object))) {
+        if (dead) return undefined;
+        throw new UserError('The daemon holds the Lease but does not take up requests. Check its log and its clock.');
+      }
+      // A standby needs one Lease's duration to take over, and then answers in the dead daemon's place.
+      if (!followed.reply?.answer && silent > Math.max(durationMs * 2, ACCEPT_MS * 2))
+        throw new NotReady(`The daemon stopped before it answered. ${IN_DOUBT}`);
+    }
+  }
+
+  /** Deletes the request only if no daemon has written to it. Returns whether that is so. */
+  private async withdraw(object: KubeObject): Promise<boolean> {
+    try {
+      await this.remove(object, object.metadata.resourceVersion);
+      return true;
+    } catch (error) {
+      if (!hasStatus(error, 404, 409)) throw error;
+      // After a try whose answer was lost, it is gone because that try deleted it.
+      return error.status === 404 && error.outcome === 'unknown';
+    }
+  }
+
+  /** With no version it only tidies up, which the leader would do later too, so that gets one try. */
+  private remove({ metadata: { namespace, name, uid } }: KubeObject, resourceVersion?: string): Promise<unknown> {
+    return this.config.cluster.client.request({
+      method: 'DELETE',
+      path: `/api/v1/namespaces/${namespace}/configmaps/${name}`,
+      body: { propagationPolicy: 'Background', preconditions: { uid, resourceVersion } },
+      onceWithinMs: resourceVersion === undefined ? ACCEPT_MS : undefined,
+    });
   }
 }

@@ -1,15 +1,40 @@
 import type { Cluster } from '../cluster/cluster.ts';
-import { watchCollection } from '../cluster/watch.ts';
-import type { SyncOptions } from '../controller/engine.ts';
+import { type Watch, watchCollection } from '../cluster/watch.ts';
+import type { Answer } from '../controller/answer.ts';
 import type { Progress } from '../controller/progress.ts';
+import type { SyncOptions } from '../controller/sync-options.ts';
+import { asksAgain } from '../controller/sync-options.ts';
+import type { Scale } from '../features/scaling/scale.ts';
+import type { Wake } from '../features/scaling/wake.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { stringAt } from '../lib/json.ts';
-import { type StackRef, stateSelector } from '../state/records.ts';
-import type { StackStatus } from '../state/status.ts';
-import type { Answer, Command } from './handlers.ts';
+import { UserError } from '../lib/errors.ts';
+import { at, parseJson, stringAt } from '../lib/json.ts';
+import { type StackRef, stateSelector } from '../state/names.ts';
 
 // A request to the daemon is a ConfigMap in the state namespace, so that RBAC is the only credential it takes.
-// The asker writes `request`, and the daemon writes `reply`.
+// The client writes `request`, and the server writes `reply`.
+
+/** What a person can ask of whoever holds the Lease. It is sent as JSON, also between different versions. */
+export type Command =
+  | {
+      readonly do: 'rollback';
+      readonly component: string;
+      readonly to?: string | undefined;
+      readonly force?: boolean | undefined;
+      readonly timeoutMs?: number | undefined;
+    }
+  | {
+      readonly do: 'run';
+      readonly job: string;
+      readonly env: Readonly<Record<string, string>>;
+      readonly timeoutMs?: number | undefined;
+    }
+  | Wake
+  | Scale
+  | { readonly do: 'suspend'; readonly component?: string | undefined; readonly reason?: string | undefined }
+  | { readonly do: 'resume'; readonly component?: string | undefined };
+
+export type CommandOf<Name extends Command['do']> = Extract<Command, { readonly do: Name }>;
 
 /** `poll` passes on a webhook that reached a standby, and `show` a question of its dashboard. */
 export type Request =
@@ -24,32 +49,41 @@ export interface Reply {
   /** How many events came before those in `progress`. */
   readonly skipped: number;
   readonly progress: readonly Progress[];
-  readonly answer?: (Answer & { readonly status?: StackStatus }) | undefined;
+  readonly answer?: Answer | undefined;
+  /** An answer that is too large for the request's ConfigMap is in this many others, gzipped. */
+  readonly parts?: number | undefined;
+}
+
+/**
+ * Whether it does no harm to carry it out twice, or late. That is not so for a job or a rollback, nor for a resync whose
+ * flags were meant for the commit of that moment.
+ */
+export function isRepeatable(request: Request): boolean {
+  if (request.do === 'resync') return !asksAgain(request.orders) && !request.orders.skipStep;
+  return ['poll', 'show', 'wake', 'suspend'].includes(request.do);
 }
 
 export function requestIn(object: KubeObject): Request {
-  return JSON.parse(stringAt(object, 'data', 'request') ?? '') as Request;
+  const request = parseJson(stringAt(object, 'data', 'request') ?? '');
+  if (!stringAt(request, 'do')) throw new UserError('The request is not one that trueup wrote.');
+  return request as Request;
 }
 
 export function replyIn(object: KubeObject): Reply | undefined {
-  const text = stringAt(object, 'data', 'reply');
-  return text === undefined ? undefined : (JSON.parse(text) as Reply);
+  const reply = parseJson(stringAt(object, 'data', 'reply') ?? '');
+  return Array.isArray(at(reply, 'progress')) ? (reply as Reply) : undefined;
 }
 
 export function watchRequests(
   cluster: Cluster,
-  place: StackRef,
-  signal: AbortSignal,
-  onObject: (object: KubeObject) => void,
-  name?: string,
+  ref: StackRef,
+  watch: Pick<Watch, 'signal' | 'onObject' | 'fieldSelector'> & Partial<Pick<Watch, 'onDelete' | 'onListed'>>,
 ): Promise<void> {
   return watchCollection(cluster.client, {
-    path: `/api/v1/namespaces/${place.namespace}/configmaps`,
-    labelSelector: stateSelector(place.stack, 'request'),
-    fieldSelector: name && `metadata.name=${name}`,
-    signal,
-    onObject,
+    path: `/api/v1/namespaces/${ref.namespace}/configmaps`,
+    labelSelector: stateSelector(ref.stack, 'request'),
     onDelete: () => {},
     onListed: () => {},
+    ...watch,
   });
 }

@@ -1,35 +1,52 @@
+import PQueue from 'p-queue';
 import type { Cluster } from '../cluster/cluster.ts';
 import { unless } from '../cluster/errors.ts';
+import { PATIENCE_MS, throughOutages } from '../cluster/retry.ts';
+import { type Answer, NotReady } from '../controller/answer.ts';
 import type { Progress, Report } from '../controller/progress.ts';
 import { type KubeObject, refOf } from '../kube/object.ts';
-import { messageOf } from '../lib/errors.ts';
-import type { StackRef } from '../state/records.ts';
-import { type Reply, type Request, replyIn, requestIn, watchRequests } from './schema.ts';
+import { sleep } from '../lib/clock.ts';
+import { messageOf, UserError } from '../lib/errors.ts';
+import type { StackRef } from '../state/names.ts';
+import { METADATA_ONLY } from '../state/record-object.ts';
+import { storeAnswer } from './large-answers.ts';
+import type { Request } from './schema.ts';
+import { isRepeatable, type Reply, replyIn, requestIn, watchRequests } from './schema.ts';
 
-export type Handler = (request: Request) => Promise<NonNullable<Reply['answer']>>;
+export type RequestHandler = (request: Request) => Promise<Answer>;
+
+export interface RequestServerConfig {
+  readonly cluster: Cluster;
+  readonly ref: StackRef;
+  readonly handle: RequestHandler;
+  readonly onError: (error: unknown) => void;
+  /** Fires when this process stops leading. The next leader then answers what is left. */
+  readonly signal: AbortSignal;
+}
 
 // An older request was left by a command that was killed. Carrying it out now would surprise everybody.
 const STALE_MS = 120_000;
 const UPDATE_MS = 150;
 const PROGRESS_KEPT = 200;
-const TIDY_MS = 60_000;
+const PROGRESS_BYTES = 384 * 1024;
+// Longer than a client goes on trying through an outage.
+const TIDY_MS = 2 * PATIENCE_MS;
+const REPLACED =
+  'The daemon was replaced while it worked on this, so it may have been done. `trueup status` shows how far it got.';
 
 /** Takes up the requests that commands leave in the cluster, and writes their progress and answers back. */
-export class Answering {
-  private readonly cluster: Cluster;
-  private readonly handle: Handler;
-  private readonly signal: AbortSignal;
+export class RequestServer {
+  private readonly config: RequestServerConfig;
   private readonly known = new Set<string>();
   private readonly followers = new Set<Report>();
 
-  constructor(cluster: Cluster, handle: Handler, signal: AbortSignal) {
-    this.cluster = cluster;
-    this.handle = handle;
-    this.signal = signal;
+  constructor(config: RequestServerConfig) {
+    this.config = config;
   }
 
-  listen(place: StackRef, onError: (error: unknown) => void): Promise<void> {
-    return watchRequests(this.cluster, place, this.signal, (object) => void this.take(object).catch(onError));
+  listen(): Promise<void> {
+    const { cluster, ref, signal, onError } = this.config;
+    return watchRequests(cluster, ref, { signal, onObject: (object) => void this.take(object).catch(onError) });
   }
 
   forward(progress: Progress): void {
@@ -37,66 +54,96 @@ export class Answering {
   }
 
   private async take(object: KubeObject): Promise<void> {
-    const { uid = '', creationTimestamp = '' } = object.metadata;
+    const { cluster, signal, onError } = this.config;
+    const { clock } = cluster.client;
+    const { uid = '' } = object.metadata;
     if (this.known.has(uid)) return;
     this.known.add(uid);
-    try {
-      const earlier = replyIn(object);
-      if (earlier?.answer || (!earlier && Date.now() - Date.parse(creationTimestamp) > STALE_MS)) return;
-      await this.answer(object, earlier);
-    } finally {
-      // The asker removes its request. This is for one that could not.
-      const tidy = (): void =>
-        void this.cluster.delete(refOf(object), uid).then(
-          () => this.known.delete(uid),
-          () => {},
-        );
-      setTimeout(() => !this.signal.aborted && tidy(), TIDY_MS).unref();
-    }
+    const earlier = replyIn(object);
+    if (!earlier?.answer) await this.answer(object, earlier).catch(onError);
+    // The client removes its request. This is for one that could not, or did not wait.
+    await sleep(clock, TIDY_MS, signal);
+    await cluster.delete(refOf(object), uid);
+    this.known.delete(uid);
   }
 
   private async answer(object: KubeObject, earlier: Reply | undefined): Promise<void> {
+    const { cluster, ref, signal } = this.config;
+    const writes = new PQueue({ concurrency: 1 });
     let reply: Reply = earlier ?? { skipped: 0, progress: [] };
     const write = (): Promise<unknown> =>
-      unless([404], this.cluster.patch(refOf(object), { data: { reply: JSON.stringify(reply) } }, { urgent: true }));
-    // If it is gone, its asker has given up.
-    if (!(await write())) return;
-    let writing: Promise<unknown> = Promise.resolve();
-    let timer: NodeJS.Timeout | undefined;
+      unless(
+        [404],
+        cluster.patch(
+          refOf(object),
+          { data: { reply: JSON.stringify((reply = fitted(reply))) } },
+          { urgent: true, accept: METADATA_ONLY },
+        ),
+      );
+    // The first reply says that it was taken up. If it is gone, its client has withdrawn it.
+    if (!(await throughOutages(cluster.client, write, signal))) return;
+    let cancelUpdate: (() => void) | undefined;
     const follower: Report = (event) => {
-      const progress = [...reply.progress, event];
-      reply = {
-        skipped: reply.skipped + Math.max(progress.length - PROGRESS_KEPT, 0),
-        progress: progress.slice(-PROGRESS_KEPT),
-      };
-      timer ??= setTimeout(() => {
-        timer = undefined;
-        writing = writing.then(write).catch(() => {});
-      }, UPDATE_MS);
+      reply = keepLast({ ...reply, progress: [...reply.progress, event] }, PROGRESS_KEPT);
+      cancelUpdate ??= cluster.client.clock.after(UPDATE_MS, () => {
+        cancelUpdate = undefined;
+        if (writes.size === 0) writes.add(write).catch(() => {});
+      });
     };
     const answer = await this.carryOut(object, earlier !== undefined, follower);
     this.followers.delete(follower);
-    clearTimeout(timer);
-    await writing;
-    if (this.signal.aborted) return;
-    reply = { ...reply, answer };
-    await write();
+    cancelUpdate?.();
+    await writes.onIdle();
+    if (signal.aborted) return;
+    const finish = async (): Promise<unknown> => {
+      reply = { ...reply, ...(await storeAnswer(cluster, ref, object, answer)) };
+      return write();
+    };
+    await throughOutages(cluster.client, finish, signal).catch((error: unknown) => {
+      // So that the client does not wait for an answer that cannot be stored.
+      reply = {
+        skipped: 0,
+        progress: [],
+        answer: {
+          ok: answer.ok,
+          output: '',
+          error: `The request may have been carried out, but its answer could not be stored: ${messageOf(error)}`,
+        },
+      };
+      return throughOutages(cluster.client, write, signal);
+    });
   }
 
-  private async carryOut(object: KubeObject, begun: boolean, follower: Report): Promise<Reply['answer']> {
+  private isStale(object: KubeObject): boolean {
+    const age = this.config.cluster.client.clock.now() - Date.parse(object.metadata.creationTimestamp ?? '');
+    return !replyIn(object) && age > STALE_MS;
+  }
+
+  private async carryOut(object: KubeObject, begun: boolean, follower: Report): Promise<Answer> {
     try {
       const request = requestIn(object);
+      if (begun && !isRepeatable(request)) throw new NotReady(REPLACED);
+      if (this.isStale(object) && !(request.do === 'resync' && isRepeatable(request))) {
+        const refusal = new UserError(`A ${request.do} request was not carried out, since it is over two minutes old.`);
+        this.config.onError(refusal);
+        throw refusal;
+      }
       // A question of the dashboard starts nothing, so there is no progress to write back.
       if (request.do !== 'show') this.followers.add(follower);
-      // A resync, a wake or a question can be done twice; a job or a rollback must not be.
-      if (!begun || ['resync', 'poll', 'wake', 'show'].includes(request.do)) return await this.handle(request);
-      return {
-        ok: false,
-        output: '',
-        error: 'The daemon was replaced while it worked on this. `trueup status` shows how far it got.',
-      };
+      return await this.config.handle(request);
     } catch (error) {
-      return { ok: false, output: '', error: messageOf(error) };
+      return { ok: false, output: '', error: messageOf(error), ...(error instanceof NotReady && { retry: true }) };
     }
   }
+}
+
+function keepLast(reply: Reply, count: number): Reply {
+  const dropped = Math.max(reply.progress.length - count, 0);
+  return { ...reply, skipped: reply.skipped + dropped, progress: reply.progress.slice(dropped) };
+}
+
+/** Without the oldest events, if they would not fit. */
+function fitted(reply: Reply): Reply {
+  const fits = Buffer.byteLength(JSON.stringify(reply.progress)) <= PROGRESS_BYTES;
+  return fits ? reply : fitted(keepLast(reply, Math.floor(reply.progress.length / 2)));
 }

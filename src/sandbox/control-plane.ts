@@ -44,7 +44,7 @@ export class ControlPlane {
   }
 
   connect(): Client {
-    return new Client(loadConnection({ kubeconfig: this.internalKubeconfig() }));
+    return Client.connect(loadConnection({ kubeconfig: this.internalKubeconfig() }));
   }
 
   async start(auditLog: string | undefined): Promise<void> {

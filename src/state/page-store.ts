@@ -1,38 +1,39 @@
-import { randomBytes } from 'node:crypto';
-import { setImmediate as nextTurn } from 'node:timers/promises';
-import { gunzipSync, gzipSync } from 'node:zlib';
+import { setImmediate as nextTick } from 'node:timers/promises';
+import PQueue from 'p-queue';
 import type { Cluster } from '../cluster/cluster.ts';
-import { ApiError, unless } from '../cluster/errors.ts';
-import { metadataType } from '../cluster/watch.ts';
-import { type KubeObject, type ObjectRef, refOf } from '../kube/object.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { describeKey, type ObjectRef, refKey } from '../kube/object.ts';
 import { recordAt, stringAt } from '../lib/json.ts';
+import { CHUNK_LABEL, chunkNames, DamagedEntry, EntryCodec, type StoreOptions } from './entry-codec.ts';
+import { type Entries, RecordObject, type RecordOwner } from './record-object.ts';
 
-export interface StorePlace {
-  readonly kind: 'ConfigMap' | 'Secret';
-  readonly namespace: string;
-  /** Pages are named `PREFIX.0`, `PREFIX.1`… */
-  readonly prefix: string;
-  readonly labels: Readonly<Record<string, string>>;
+/** What is to be written for one key. It is asked for at the last moment, so that the newest value is stored. */
+export interface Revised {
+  /** Undefined removes the entry. */
+  readonly value: unknown;
+  /** Called before the next write of the page begins. */
+  readonly onStored?: () => void;
+}
+
+export interface PageStoreOptions extends StoreOptions {
+  readonly owner: RecordOwner;
+  /** The value that memory has for a key, to write back if its page is deleted. */
+  readonly recall?: (key: string) => unknown;
 }
 
 interface Page {
-  readonly name: string;
+  readonly object: RecordObject;
+  /** With those that are on their way. */
   readonly keys: Set<string>;
-  exists: boolean;
-  /** Key → a function that gives its newest value, or null to remove it. */
-  dirty: Map<string, (() => unknown) | null>;
+  readonly writes: PQueue;
   /** The write that has not begun yet, which later changes can still join. */
-  next: Promise<void> | undefined;
-  last: Promise<void>;
+  next: { readonly changes: Map<string, () => Revised>; readonly done: Promise<void> } | undefined;
 }
 
-// 32 entries of at most 24 KiB keep a page under the 1 MiB limit of an object. A larger entry is cut into chunks,
-// which are objects of their own, and the page holds their names.
+// 32 entries of at most 24 KiB keep a page under the 1 MiB limit of an object.
 const PAGE_ENTRIES = 32;
-const INLINE_BYTES = 24 * 1024;
-const CHUNK_BYTES = 768 * 1024;
-const METADATA_ONLY = metadataType('PartialObjectMetadata');
-const CHUNK_LABEL = 'trueup.dev/chunk';
+// An earlier leader's write that names a younger chunk may still be on its way.
+const ORPHAN_AGE_MS = 5 * 60_000;
 
 /**
  * JSON values by key, in ConfigMaps or Secrets. Each value changes atomically. Changes to one page that arrive while
@@ -40,189 +41,160 @@ const CHUNK_LABEL = 'trueup.dev/chunk';
  */
 export class PageStore {
   private readonly cluster: Cluster;
-  private readonly place: StorePlace;
-  private readonly field: string;
+  private readonly options: PageStoreOptions;
+  private readonly codec: EntryCodec;
   private readonly pages = new Map<string, Page>();
   private readonly pageOf = new Map<string, Page>();
-  private readonly chunksOf = new Map<string, readonly string[]>();
+  /** Each key that is stored → its chunks, of which most have none. */
+  private readonly stored = new Map<string, readonly string[]>();
 
-  constructor(cluster: Cluster, place: StorePlace) {
+  constructor(cluster: Cluster, options: PageStoreOptions) {
     this.cluster = cluster;
-    this.place = place;
-    this.field = place.kind === 'Secret' ? 'data' : 'binaryData';
+    this.options = options;
+    this.codec = new EntryCodec(cluster, options);
   }
 
-  /** Reads the pages, and hands over each value if `visit` is given. */
-  async load(visit?: (value: unknown) => void): Promise<void> {
-    const reads: Promise<void>[] = [];
-    await this.cluster.list(this.ref(''), { labelSelector: this.selector(`!${CHUNK_LABEL}`) }, (object) => {
+  /** Reads the pages. With `visit`, it hands over each value, or the DamagedEntry that stands in its place. */
+  async load(visit?: (key: string, value: unknown, page: ObjectRef) => void): Promise<void> {
+    const reads: (() => Promise<void>)[] = [];
+    await this.cluster.list(this.codec.ref(''), { labelSelector: this.selector(`!${CHUNK_LABEL}`) }, (object) => {
       const page = this.page(object.metadata.name);
-      page.exists = true;
-      for (const [key, text] of Object.entries(recordAt(object, this.field) ?? {})) {
-        const bytes = Buffer.from(String(text), 'base64');
+      page.object.take(object);
+      for (const [key, text] of Object.entries(recordAt(object, this.codec.field) ?? {})) {
         page.keys.add(key);
         this.pageOf.set(key, page);
-        const chunks = chunkNames(bytes);
-        if (chunks) this.chunksOf.set(key, chunks);
-        if (visit) reads.push(this.decode(bytes).then(visit));
+        this.stored.set(key, chunkNames(String(text)));
+        if (visit) reads.push(async () => visit(key, await this.decode(String(text)), page.object.ref));
       }
       return false;
     });
-    await Promise.all(reads);
+    await Promise.all(reads.map((read) => read()));
   }
 
   keys(): IterableIterator<string> {
-    return this.pageOf.keys();
+    return this.stored.keys();
   }
 
-  /** Whether the value is there, and not just on its way. */
   has(key: string): boolean {
-    return this.pageOf.get(key)?.dirty.has(key) === false;
+    return this.stored.has(key);
   }
 
+  /** Undefined for an entry that is gone or damaged. It then counts as not stored, so that it is written again. */
   async read(key: string): Promise<unknown> {
-    const page = this.pageOf.get(key);
-    const text = page && stringAt(await this.cluster.get(this.ref(page.name)), this.field, key);
-    return text === undefined ? undefined : this.decode(Buffer.from(text, 'base64'));
+    const page = this.stored.has(key) ? this.pageOf.get(key) : undefined;
+    if (!page) return undefined;
+    const text = stringAt(await this.cluster.get(page.object.ref), this.codec.field, key);
+    const value = text === undefined ? new DamagedEntry('it is missing') : await this.decode(text);
+    if (!(value instanceof DamagedEntry)) return value;
+    if (this.stored.delete(key))
+      this.options.owner.warn(`${describeKey(refKey(page.object.ref))}: the entry ${key} is lost: ${value.message}.`);
+    return undefined;
   }
 
-  /** Resolves once the value is stored. It is asked for at the last moment, so that the newest one is written. */
-  write(key: string, value: () => unknown): Promise<void> {
+  /** Resolves once the value is stored. A later call for the same key replaces one that has not begun. */
+  write(key: string, revise: () => Revised): Promise<void> {
     const page = this.pageOf.get(key) ?? this.pageWithRoom();
     page.keys.add(key);
     this.pageOf.set(key, page);
-    page.dirty.set(key, value);
-    return this.flushSoon(page);
+    page.next ??= { changes: new Map(), done: page.writes.add(() => this.flush(page)) };
+    page.next.changes.set(key, revise);
+    return page.next.done;
   }
 
-  async remove(key: string): Promise<void> {
-    const page = this.pageOf.get(key);
-    page?.dirty.set(key, null);
-    if (page) await this.flushSoon(page);
+  /** Checks a page after a watch has shown this version of it, or with none its deletion. */
+  async verify(name: string, seen: string | undefined): Promise<void> {
+    const page = this.pages.get(name);
+    await page?.writes.add(() => page.object.verify(seen));
+  }
+
+  pageNames(): string[] {
+    return [...this.pages.keys()];
   }
 
   /** Deletes the chunks that a crash left with no entry. Only safe while nothing is being written. */
   async sweep(): Promise<void> {
-    const used = new Set([...this.chunksOf.values()].flat());
+    const used = new Set([...this.stored.values()].flat());
     const filter = { labelSelector: this.selector(CHUNK_LABEL), metadataOnly: true };
-    const orphans = await this.cluster.list(this.ref(''), filter, (chunk) => !used.has(chunk.metadata.name));
-    await this.deleteChunks(orphans.map((chunk) => chunk.metadata.name));
-  }
-
-  private flushSoon(page: Page): Promise<void> {
-    page.next ??= page.last.then(async () => {
-      await nextTurn();
-      page.next = undefined;
-      await this.flush(page);
-    });
-    page.last = page.next.catch(() => {});
-    return page.next;
+    const isOrphan = ({ metadata }: KubeObject): boolean =>
+      !used.has(metadata.name) &&
+      this.cluster.client.clock.now() - Date.parse(metadata.creationTimestamp ?? '') > ORPHAN_AGE_MS;
+    const orphans = await this.cluster.list(this.codec.ref(''), filter, isOrphan);
+    await this.codec.deleteChunks(orphans.map((chunk) => chunk.metadata.name));
   }
 
   private async flush(page: Page): Promise<void> {
-    const changes = page.dirty;
-    page.dirty = new Map();
-    try {
-      const encoded = await Promise.all(
-        [...changes].map(async ([key, value]) => [key, value && (await this.encode(value()))] as const),
-      );
-      const data = Object.fromEntries(encoded.map(([key, bytes]) => [key, bytes?.toString('base64') ?? null]));
-      await this.writePage(page, data);
-      const replaced = encoded.flatMap(([key, bytes]) => this.settle(page, key, bytes));
-      await this.deleteChunks(replaced);
-    } catch (error) {
-      page.dirty = new Map([...changes, ...page.dirty]);
+    await nextTick();
+    const changes = [...(page.next?.changes ?? [])].map(([key, revise]) => ({ key, ...revise() }));
+    page.next = undefined;
+    const entries = await this.encodeAll(changes);
+    await page.object.write(entries);
+    for (const { onStored } of changes) onStored?.();
+    await this.codec.deleteChunks(this.noteStored(page, entries));
+  }
+
+  private async encodeAll(changes: readonly { key: string; value: unknown }[]): Promise<Entries> {
+    const encode = async ({ key, value }: (typeof changes)[number]): Promise<[string, string | null]> => [
+      key,
+      value === undefined ? null : await this.codec.encode(value),
+    ];
+    return Object.fromEntries(await Promise.all(changes.map(encode)));
+  }
+
+  /** Returns the chunks that the entries replaced. */
+  private noteStored(page: Page, entries: Entries): string[] {
+    return Object.entries(entries).flatMap(([key, text]) => {
+      const replaced = this.stored.get(key) ?? [];
+      if (text !== null) this.stored.set(key, chunkNames(text));
+      else this.stored.delete(key);
+      if (text === null && !page.next?.changes.has(key)) {
+        page.keys.delete(key);
+        this.pageOf.delete(key);
+      }
+      return replaced;
+    });
+  }
+
+  private async restore(keys: ReadonlySet<string>): Promise<Entries> {
+    const values = [...keys]
+      .filter((key) => this.stored.delete(key))
+      .map((key) => ({ key, value: this.options.recall?.(key) }));
+    const entries = await this.encodeAll(values.filter(({ value }) => value !== undefined));
+    for (const [key, text] of Object.entries(entries)) this.stored.set(key, chunkNames(text ?? ''));
+    return entries;
+  }
+
+  private decode(text: string): Promise<unknown> {
+    return this.codec.decode(text).catch((error: unknown) => {
+      if (error instanceof DamagedEntry) return error;
       throw error;
-    }
-  }
-
-  private async writePage(page: Page, data: Record<string, string | null>): Promise<void> {
-    const options = { urgent: true, accept: METADATA_ONLY };
-    const patch = (): Promise<KubeObject> => this.cluster.patch(this.ref(page.name), { [this.field]: data }, options);
-    if (page.exists && (await unless([404], patch()))) return;
-    const present = Object.fromEntries(Object.entries(data).filter(([, text]) => text !== null));
-    if (!(await unless([409], this.cluster.create(this.object(page.name, present), options)))) await patch();
-    page.exists = true;
-  }
-
-  /** Notes what is stored now, and returns the chunks that it replaced. */
-  private settle(page: Page, key: string, bytes: Buffer | null): readonly string[] {
-    const replaced = this.chunksOf.get(key) ?? [];
-    const chunks = bytes && chunkNames(bytes);
-    if (chunks) this.chunksOf.set(key, chunks);
-    else this.chunksOf.delete(key);
-    if (!bytes && !page.dirty.has(key)) {
-      page.keys.delete(key);
-      this.pageOf.delete(key);
-    }
-    return replaced;
-  }
-
-  private async encode(value: unknown): Promise<Buffer> {
-    const bytes = gzipSync(JSON.stringify(value), { chunkSize: 2048, memLevel: 5 });
-    if (bytes.length <= INLINE_BYTES) return bytes;
-    const names: string[] = [];
-    for (let start = 0; start < bytes.length; start += CHUNK_BYTES) {
-      const name = `${this.place.prefix}.chunk-${randomBytes(8).toString('hex')}`;
-      const chunk = this.object(name, { chunk: bytes.subarray(start, start + CHUNK_BYTES).toString('base64') });
-      chunk.metadata.labels = { ...chunk.metadata.labels, [CHUNK_LABEL]: 'true' };
-      await unless([409], this.cluster.create(chunk, { urgent: true, accept: METADATA_ONLY }));
-      names.push(name);
-    }
-    return Buffer.from(JSON.stringify(names));
-  }
-
-  private async decode(bytes: Buffer): Promise<unknown> {
-    const parts = await Promise.all(
-      (chunkNames(bytes) ?? []).map(async (name) => {
-        const text = stringAt(await this.cluster.get(this.ref(name)), this.field, 'chunk');
-        if (text === undefined)
-          throw new ApiError(410, `The record ${this.place.namespace}/${name} is missing. Restore it from a backup.`);
-        return Buffer.from(text, 'base64');
-      }),
-    );
-    return JSON.parse(gunzipSync(parts.length > 0 ? Buffer.concat(parts) : bytes).toString()) as unknown;
-  }
-
-  private async deleteChunks(names: readonly string[]): Promise<void> {
-    await Promise.all(names.map((name) => this.cluster.delete(this.ref(name), undefined)));
+    });
   }
 
   private pageWithRoom(): Page {
     for (let number = 0; ; number += 1) {
-      const page = this.page(`${this.place.prefix}.${number}`);
+      const page = this.page(`${this.options.prefix}.${number}`);
       if (page.keys.size < PAGE_ENTRIES) return page;
     }
   }
 
   private page(name: string): Page {
-    const page = this.pages.get(name) ?? {
-      name,
-      keys: new Set(),
-      exists: false,
-      dirty: new Map(),
-      next: undefined,
-      last: Promise.resolve(),
-    };
+    const known = this.pages.get(name);
+    if (known) return known;
+    const { kind, namespace, labels, owner } = this.options;
+    const keys = new Set<string>();
+    const object = new RecordObject(this.cluster, {
+      kind,
+      field: this.codec.field,
+      metadata: { name, namespace, labels },
+      owner,
+      restore: () => this.restore(keys),
+    });
+    const page = { object, keys, writes: new PQueue({ concurrency: 1 }), next: undefined };
     this.pages.set(name, page);
     return page;
   }
 
   private selector(extra: string): string {
-    return [...Object.entries(this.place.labels).map((pair) => pair.join('=')), extra].join(',');
+    return [...Object.entries(this.options.labels).map((pair) => pair.join('=')), extra].join(',');
   }
-
-  private object(name: string, data: Record<string, unknown>): KubeObject {
-    const { kind, namespace, labels } = this.place;
-    return { apiVersion: 'v1', kind, metadata: { name, namespace, labels }, [this.field]: data };
-  }
-
-  private ref(name: string): ObjectRef {
-    return refOf(this.object(name, {}));
-  }
-}
-
-/** Gzip never starts with a bracket. */
-function chunkNames(bytes: Buffer): string[] | undefined {
-  return bytes[0] === 0x5b ? (JSON.parse(bytes.toString()) as string[]) : undefined;
 }

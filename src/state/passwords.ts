@@ -6,7 +6,8 @@ import { UserError } from '../lib/errors.ts';
 import { recordAt } from '../lib/json.ts';
 import type { StoredPasswords, WantedPasswords } from '../render/generated.ts';
 import { LIMITS } from '../stack/limits.ts';
-import { PASSWORDS, type Records, stateLabels, stateName } from './records.ts';
+import { PASSWORDS, stateLabels, stateName } from './names.ts';
+import type { Records } from './records.ts';
 
 // Safe with no quoting in a URL, a shell, SQL and YAML. The first is a letter, so that none reads as a number.
 const LETTERS = 'ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz';
@@ -32,7 +33,7 @@ export class Passwords {
   private secret: KubeObject | undefined;
 
   constructor(cluster: Cluster, records: Records) {
-    const { stack, namespace } = records.place;
+    const { stack, namespace } = records.ref;
     this.cluster = cluster;
     this.records = records;
     this.ref = { apiVersion: 'v1', kind: 'Secret', namespace, name: stateName(stack, PASSWORDS) };
@@ -58,7 +59,7 @@ export class Passwords {
     }
     // After the Secret: a crash between the two must not make a password that never was look lost.
     const known = new Set([...(this.records.stack.passwords ?? []), ...wanted.keys()]);
-    await this.records.saveStack({ passwords: [...known].toSorted() });
+    await this.records.updateStack({ passwords: [...known].toSorted() });
   }
 
   private add(wanted: WantedPasswords): Promise<KubeObject> {
@@ -74,7 +75,7 @@ export class Passwords {
         .map(([key, length]) => [key, Buffer.from(newPassword(length)).toString('base64')]),
     );
     const { apiVersion, kind, name, namespace } = this.ref;
-    const labels = stateLabels(this.records.place.stack, PASSWORDS);
+    const labels = stateLabels(this.records.ref.stack, PASSWORDS);
     if (!this.secret) return this.cluster.create({ apiVersion, kind, metadata: { name, namespace, labels }, data });
     const { resourceVersion } = this.secret.metadata;
     return this.cluster.patch(this.ref, { metadata: { resourceVersion, labels }, data });

@@ -1,243 +1,233 @@
-import { randomBytes } from 'node:crypto';
+import PQueue from 'p-queue';
 import type { Cluster } from '../cluster/cluster.ts';
-import { unless } from '../cluster/errors.ts';
-import { type KubeObject, type ObjectRef, refOf } from '../kube/object.ts';
+import { watchCollection } from '../cluster/watch.ts';
+import { describeKey, type ObjectRef, refKey } from '../kube/object.ts';
 import { UserError } from '../lib/errors.ts';
-import { canonical, stringAt } from '../lib/json.ts';
-import { type ComponentRecord, RECORD_FORMAT } from '../plan/record.ts';
-import { releasesInUse } from '../plan/transitions.ts';
-import type { DesiredComponent } from '../render/desired.ts';
+import { canonical } from '../lib/json.ts';
+import type { Mutable } from '../lib/mutable.ts';
+import {
+  type ComponentRecord,
+  emptyRecord,
+  isComponentRecord,
+  RECORD_FORMAT,
+  type RecordChange,
+} from '../plan/record.ts';
 import { didYouMean } from '../stack/nearest.ts';
-import type { HealthRule } from '../stack/schema/health.ts';
-import { PageStore } from './page-store.ts';
+import { CHUNK_LABEL, DamagedEntry } from './entry-codec.ts';
+import { PASSWORDS, RECORD_LABEL, type StackRef, stateLabels, stateName, stateSelector } from './names.ts';
+import { PageStore, type Revised } from './page-store.ts';
+import { type Entries, RecordObject, type RecordOwner } from './record-object.ts';
+import { ReleaseStore } from './releases.ts';
+import { parseStackRecord, type StackRecord } from './stack-record.ts';
 
-export interface StackRecord {
-  name: string;
-  environment?: string | undefined;
-  /** The URL and path that it was last deployed from. */
-  source?: string | undefined;
-  /** The newest revision that was taken up. */
-  revision?: string | undefined;
-  /** Until the revision has settled: the components that it changes, or `all` when they are too many to list. */
-  pending?: string[] | 'all' | undefined;
-  /** The revisions that were taken up before it, and how each ended. Oldest first. */
-  recent?: { revision: string; outcome: 'healthy' | 'failed' | 'superseded' }[] | undefined;
-  /** Why the newest commit could not be fetched or read. */
-  error?: { revision?: string | undefined; message: string } | undefined;
-  /** A newer revision waits for a sync window, and would change these components. */
-  waiting?: { message: string; components: string[] } | undefined;
-  suspended?: string | undefined;
-  /** Those of that revision, for whoever judges its objects without git. */
-  health?: readonly HealthRule[] | undefined;
-  /** The keys of the passwords that were generated. */
-  passwords?: string[] | undefined;
-  /** Whether nodes may carry the stack's labels. */
-  placed?: boolean | undefined;
-  /** The namespaces that have had a pool, and so may have claims. */
-  poolNamespaces?: string[] | undefined;
-  /** Pods that stay on a node that lost their role, and why. */
-  heldPods?: Record<string, string> | undefined;
-}
+/** For a process that holds no Lease, and only reads. */
+const READER: RecordOwner = {
+  warn: () => {},
+  abandon(why) {
+    throw new UserError(why);
+  },
+};
 
-export interface StackRef {
-  readonly stack: string;
-  /** The state namespace. */
-  readonly namespace: string;
-}
-
-// Not `trueup.dev/stack`: that label means that an object comes from git.
-const OF_STACK = 'trueup.dev/record-of';
-const RECORD = 'trueup.dev/record';
-/** The one record that is never erased: data that was made with a password can outlive the stack. */
-export const PASSWORDS = 'passwords';
-
-export function stateName(stack: string, part?: string): string {
-  return part ? `trueup.${stack}.${part}` : `trueup.${stack}`;
-}
-
-export function stateLabels(stack: string, part: string): Record<string, string> {
-  return { [OF_STACK]: stack, [RECORD]: part };
-}
-
-export function stateSelector(stack: string, part?: string): string {
-  return part ? `${OF_STACK}=${stack},${RECORD}=${part}` : `${OF_STACK}=${stack}`;
-}
-
-/** Leniently, so that one stack in a newer format does not hide the others. `Records.load` checks the format. */
-export async function listStacks(
-  cluster: Cluster,
-  namespace: string,
-): Promise<Pick<StackRecord, 'name' | 'source' | 'environment'>[]> {
-  const found = await cluster.list(
-    { apiVersion: 'v1', kind: 'ConfigMap', namespace },
-    { labelSelector: `${RECORD}=stack` },
-  );
-  return found.map((object) =>
-    isReadable(object) ? parseStack(object) : { name: object.metadata.labels?.[OF_STACK] ?? '' },
-  );
-}
-
-/** All that trueup keeps about one stack. Only the hash key, the passwords and the stored releases are Secrets. */
+/**
+ * All that trueup keeps about one stack, but for its key and passwords. Nothing else changes a record.
+ *
+ * A decision goes through `update`: it shows in memory only once it is stored, and after an error it has not happened.
+ * What has already happened in the cluster goes through `note`: it is true whether or not it is stored, so it shows at
+ * once, and is stored with the record's next write.
+ */
 export class Records {
-  readonly place: StackRef;
-  readonly components = new Map<string, ComponentRecord>();
-  stack: StackRecord;
+  readonly ref: StackRef;
+  /** Apart from the rest, so that reading the status takes no right to Secrets. */
+  readonly releases: ReleaseStore;
+  /** Component → why its record cannot be read. Such a record is never written. */
+  readonly damaged = new Map<string, string>();
   /** Whether the cluster had the stack when it was loaded. */
   exists = false;
   private readonly cluster: Cluster;
   private readonly pages: PageStore;
-  private readonly releases: PageStore;
-  private stored = '';
-  private lastWrite: Promise<unknown> = Promise.resolve();
+  private readonly known = new Map<string, Mutable<ComponentRecord>>();
+  /** Empty records that were handed out, and have had no change yet. */
+  private readonly blank = new Map<string, Mutable<ComponentRecord>>();
+  private readonly queued = new Map<string, RecordChange[]>();
+  /** Component → how many facts were noted and are not stored yet. */
+  private readonly unsaved = new Map<string, number>();
+  private readonly stackObject: RecordObject;
+  private readonly stackWrites = new PQueue({ concurrency: 1 });
+  private stackRecord: StackRecord;
+  private storedStack = '';
 
-  private constructor(cluster: Cluster, place: StackRef) {
-    const { stack, namespace } = place;
-    const store = (kind: 'ConfigMap' | 'Secret', part: string): PageStore =>
-      new PageStore(cluster, { kind, namespace, prefix: stateName(stack, part), labels: stateLabels(stack, part) });
+  private constructor(cluster: Cluster, ref: StackRef, owner: RecordOwner) {
+    const { stack, namespace } = ref;
     this.cluster = cluster;
-    this.place = place;
-    this.stack = { name: stack };
-    this.pages = store('ConfigMap', 'components');
-    this.releases = store('Secret', 'releases');
+    this.ref = ref;
+    this.stackRecord = { name: stack };
+    this.releases = new ReleaseStore(cluster, ref, owner);
+    this.pages = new PageStore(cluster, {
+      kind: 'ConfigMap',
+      namespace,
+      prefix: stateName(stack, 'components'),
+      labels: stateLabels(stack, 'components'),
+      owner,
+      recall: (name) => (this.damaged.has(name) ? undefined : this.known.get(name)),
+    });
+    this.stackObject = new RecordObject(cluster, {
+      kind: 'ConfigMap',
+      field: 'data',
+      metadata: { name: stateName(stack), namespace, labels: stateLabels(stack, 'stack') },
+      owner,
+      restore: () => Promise.resolve(stackEntries(this.storedStack)),
+    });
   }
 
   /** The stack's record is read first: it is written last, so it never claims more than the components show. */
-  static async load(cluster: Cluster, place: StackRef): Promise<Records> {
-    const records = new Records(cluster, place);
-    const object = await cluster.get(records.ref('ConfigMap'));
+  static async load(cluster: Cluster, ref: StackRef, owner = READER): Promise<Records> {
+    const records = new Records(cluster, ref, owner);
+    const object = await cluster.get(records.stackObject.ref);
     if (object) {
-      records.stack = parseStack(object);
-      records.stored = canonical(records.stack);
+      records.stackRecord = parseStackRecord(object);
+      records.storedStack = canonical(records.stackRecord);
+      records.stackObject.take(object);
       records.exists = true;
     }
-    await records.pages.load((value) =>
-      records.components.set((value as ComponentRecord).name, value as ComponentRecord),
-    );
+    await records.pages.load((name, value, page) => records.take(name, value, page));
     return records;
   }
 
-  /** Apart from `load`, so that reading the status takes no right to Secrets. */
-  loadReleases(): Promise<void> {
-    return this.releases.load();
+  get stack(): StackRecord {
+    return this.stackRecord;
   }
 
-  /** The stack's hash key. With `create`, the first call makes it; without, a throwaway key stands in until then. */
-  async hashKey(create: boolean): Promise<Buffer> {
-    const ref = this.ref('Secret', 'key');
-    const stored = stringAt(await this.cluster.get(ref), 'data', 'key');
-    if (stored) return Buffer.from(stored, 'base64');
-    if (this.components.size > 0) {
-      throw new UserError(
-        `Secret ${ref.namespace}/${ref.name}, the stack's hash key, is missing. A new key would restart every service, so restore it from a backup. To accept the restarts, delete the records: kubectl -n ${ref.namespace} delete configmap,secret -l '${stateSelector(this.place.stack)},${RECORD}!=${PASSWORDS}'`,
-      );
-    }
-    const key = randomBytes(32);
-    if (!create) return key;
-    const secret = { ...this.object('Secret', 'key', { key: key.toString('base64') }), immutable: true };
-    return (await unless([409], this.cluster.create(secret))) ? key : this.hashKey(create);
+  /** A record stays the same object as it changes. */
+  get components(): ReadonlyMap<string, ComponentRecord> {
+    return this.known;
   }
 
   named(name: string): ComponentRecord {
-    const record = this.components.get(name);
-    if (record) return record;
-    throw new UserError(`The stack has no component "${name}".${didYouMean(name, this.components.keys())}`);
+    const record = this.known.get(name);
+    if (!record) throw new UserError(`The stack has no component "${name}".${didYouMean(name, this.known.keys())}`);
+    return record;
   }
 
-  async sweep(): Promise<void> {
-    await Promise.all([this.pages.sweep(), this.releases.sweep()]);
+  /** The component's record, or an empty one that joins `components` with its first change. */
+  open(name: string): ComponentRecord {
+    return this.mutable(name);
   }
 
-  /** Writes nothing when nothing changed. */
-  saveStack(change: Partial<StackRecord> = {}): Promise<void> {
-    Object.assign(this.stack, change);
-    const write = this.lastWrite.then(async () => {
-      const record = canonical(this.stack);
-      if (record === this.stored) return;
-      await this.cluster.apply(this.object('ConfigMap', undefined, { format: String(RECORD_FORMAT), record }), {
-        urgent: true,
-      });
-      this.stored = record;
+  update(name: string, change: RecordChange): Promise<void> {
+    const damage = this.damaged.get(name);
+    if (damage) return Promise.reject(new UserError(damage));
+    this.queued.set(name, [...(this.queued.get(name) ?? []), change]);
+    return this.pages.write(name, () => this.revise(name));
+  }
+
+  note(name: string, fact: RecordChange): void {
+    this.apply(name, [fact]);
+    this.unsaved.set(name, (this.unsaved.get(name) ?? 0) + 1);
+  }
+
+  /** Stores what was noted. It writes nothing when there is nothing. */
+  async save(name: string): Promise<void> {
+    if (this.unsaved.has(name)) await this.update(name, () => {});
+  }
+
+  async remove(name: string): Promise<void> {
+    await this.releases.drop(name);
+    await this.pages.write(name, () => ({ value: undefined }));
+    for (const each of [this.known, this.blank, this.queued, this.unsaved]) each.delete(name);
+  }
+
+  /** Also stores what was noted. It writes nothing when nothing changes. */
+  updateStack(change: Partial<StackRecord> = {}): Promise<void> {
+    return this.stackWrites.add(async () => {
+      const text = canonical({ ...this.stackRecord, ...change });
+      if (text !== this.storedStack) await this.stackObject.write(stackEntries(text));
+      this.storedStack = text;
+      this.noteStack(change);
     });
-    this.lastWrite = write.catch(() => {});
-    return write;
   }
 
-  save(record: ComponentRecord): Promise<void> {
-    this.components.set(record.name, record);
-    return this.pages.write(record.name, () => record);
+  noteStack(fact: Partial<StackRecord>): void {
+    this.stackRecord = { ...this.stackRecord, ...fact };
   }
 
-  async remove(record: ComponentRecord): Promise<void> {
-    await this.dropReleases(record.name, new Set());
-    await this.pages.remove(record.name);
-    this.components.delete(record.name);
+  /** Follows the records' ConfigMaps, so that one that is deleted or replaced does not wait for its next write. */
+  watch(signal: AbortSignal, onError: (error: unknown) => void): Promise<void> {
+    const { stack, namespace } = this.ref;
+    const verify = (name: string, seen?: string): void =>
+      void (
+        name === this.stackObject.ref.name
+          ? this.stackWrites.add(() => this.stackObject.verify(seen))
+          : this.pages.verify(name, seen)
+      ).catch(onError);
+    let relisted = false;
+    return watchCollection(this.cluster.client, {
+      path: `/api/v1/namespaces/${namespace}/configmaps`,
+      labelSelector: `${stateSelector(stack)},${RECORD_LABEL.part} in (stack,components),!${CHUNK_LABEL}`,
+      metadataOnly: true,
+      signal,
+      onObject: ({ metadata }) => verify(metadata.name, metadata.resourceVersion),
+      onDelete: ({ metadata }) => verify(metadata.name),
+      onListed: () => {
+        // A deletion between two watches has no event.
+        if (relisted) for (const name of [this.stackObject.ref.name, ...this.pages.pageNames()]) verify(name);
+        relisted = true;
+      },
+    });
   }
 
-  /** Keeps a rendered component, so that a rollback needs neither git nor the keys that decrypted it. */
-  async storeRelease(component: DesiredComponent): Promise<void> {
-    const key = `${component.name}.${component.hash}`;
-    if (!this.releases.has(key)) await this.releases.write(key, () => component);
-  }
-
-  async storedRelease(name: string, hash: string): Promise<DesiredComponent | undefined> {
-    return (await this.releases.read(`${name}.${hash}`)) as DesiredComponent | undefined;
-  }
-
-  async dropUnusedReleases(record: ComponentRecord): Promise<void> {
-    // A first release has nothing before it, and looking would make a first sync quadratic.
-    if (record.history.length > 1 || record.history[0]?.outcome === 'superseded')
-      await this.dropReleases(record.name, releasesInUse(record));
+  /** Deletes what a crash left behind. Only safe while nothing is being written. */
+  async sweep(): Promise<void> {
+    await Promise.all([this.damaged.size === 0 && this.pages.sweep(), this.releases.sweep()]);
   }
 
   /** Removes every trace of the stack but its passwords. The key goes last, since records without it are refused. */
   async erase(): Promise<void> {
-    const { stack, namespace } = this.place;
+    const { stack, namespace } = this.ref;
+    const labelSelector = `${stateSelector(stack)},${RECORD_LABEL.part} notin (request,${PASSWORDS})`;
     for (const kind of ['ConfigMap', 'Secret']) {
       const scope = { apiVersion: 'v1', kind, namespace };
-      const found = await this.cluster.list(scope, {
-        labelSelector: `${stateSelector(stack)},${RECORD} notin (request,${PASSWORDS})`,
-        metadataOnly: true,
-      });
+      const found = await this.cluster.list(scope, { labelSelector, metadataOnly: true });
       await Promise.all(
         found.map(({ metadata }) => this.cluster.delete({ ...scope, name: metadata.name }, metadata.uid)),
       );
     }
   }
 
-  private async dropReleases(name: string, kept: ReadonlySet<string>): Promise<void> {
-    const unused = [...this.releases.keys()].filter((key) => {
-      const dot = key.lastIndexOf('.');
-      return dot === name.length && key.startsWith(name) && !kept.has(key.slice(dot + 1));
-    });
-    await Promise.all(unused.map((key) => this.releases.remove(key)));
+  private take(name: string, value: unknown, page: ObjectRef): void {
+    if (isComponentRecord(value) && value.name === name) return void this.known.set(name, value);
+    const cause = value instanceof DamagedEntry ? value.message : 'it is not the record of this component';
+    const message = `The record of ${name} in ${describeKey(refKey(page))} is damaged: ${cause}. Restore it from a backup. Or remove the key "${name}" from it: trueup then adopts what runs, with no history.`;
+    this.damaged.set(name, message);
+    this.known.set(name, { ...emptyRecord(name), state: 'failed', message });
   }
 
-  private object(kind: string, part: string | undefined, data: Record<string, string>): KubeObject {
-    const { stack, namespace } = this.place;
-    return {
-      apiVersion: 'v1',
-      kind,
-      metadata: { name: stateName(stack, part), namespace, labels: stateLabels(stack, part ?? 'stack') },
-      data,
+  /** The changes are tried on a copy, which is stored. Only then are they made to the record that readers have. */
+  private revise(name: string): Revised {
+    const changes = this.queued.get(name) ?? [];
+    const noted = this.unsaved.get(name);
+    const value = structuredClone(this.mutable(name));
+    this.queued.delete(name);
+    for (const change of changes) change(value);
+    const onStored = (): void => {
+      this.apply(name, changes);
+      if (this.unsaved.get(name) === noted) this.unsaved.delete(name);
     };
+    return { value, onStored };
   }
 
-  private ref(kind: string, part?: string): ObjectRef {
-    return refOf(this.object(kind, part, {}));
+  private apply(name: string, changes: readonly RecordChange[]): void {
+    const record = this.mutable(name);
+    for (const change of changes) change(record);
+    if (this.blank.delete(name)) this.known.set(name, record);
+  }
+
+  private mutable(name: string): Mutable<ComponentRecord> {
+    const record = this.known.get(name) ?? this.blank.get(name) ?? emptyRecord(name);
+    if (!this.known.has(name)) this.blank.set(name, record);
+    return record;
   }
 }
 
-function isReadable(object: KubeObject): boolean {
-  return Number(stringAt(object, 'data', 'format')) <= RECORD_FORMAT;
-}
-
-function parseStack(object: KubeObject): StackRecord {
-  if (!isReadable(object)) {
-    const format = stringAt(object, 'data', 'format');
-    const { namespace, name } = object.metadata;
-    throw new UserError(
-      `ConfigMap ${namespace}/${name} has record format ${format}, and this trueup knows ${RECORD_FORMAT}. Upgrade trueup.`,
-    );
-  }
-  return JSON.parse(stringAt(object, 'data', 'record') ?? '') as StackRecord;
+function stackEntries(record: string): Entries {
+  return { format: String(RECORD_FORMAT), record };
 }

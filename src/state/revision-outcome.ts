@@ -1,14 +1,14 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { judgeWith } from '../health/judge.ts';
+import { keyRef } from '../kube/object.ts';
 import { passes } from '../plan/live.ts';
 import { shortRevision } from '../plan/transitions.ts';
-import { trackedRef } from '../steps/context.ts';
 import type { Records } from './records.ts';
 import { isHealthy, statusOf, troubles } from './status.ts';
 
 export type RevisionOutcome = { readonly is: 'healthy' } | { readonly is: 'failed' | 'pending'; readonly why: string };
 
-/** How a revision stands, or without one the newest that was taken up. */
+/** How a revision stands, or without one the newest that has begun. */
 export function outcomeOf(
   records: Pick<Records, 'stack' | 'components'>,
   revision: string | undefined,
@@ -45,17 +45,15 @@ export function outcomeOf(
   };
 }
 
-/** After `sync --no-wait` nobody records how a rollout ends, so its objects are asked. Only the memory changes. */
-export async function lookAtUnwatched(
-  cluster: Cluster,
-  { components, stack }: Pick<Records, 'components' | 'stack'>,
-): Promise<void> {
-  const judge = judgeWith(stack.health);
-  for (const record of components.values()) {
-    const keys = record.attempt?.unconfirmed;
-    if (!keys || record.state !== 'progressing' || record.hold) continue;
-    const objects = await Promise.all(keys.map((key) => cluster.get(trackedRef(record, key))));
-    if (objects.every((object) => object && passes({ health: judge(object) })))
-      Object.assign(record, { state: 'healthy', message: '' });
+/** After `sync --no-wait` nobody records how a rollout ends, so its objects are asked. Nothing is stored. */
+export async function lookAtUnwatched(cluster: Cluster, records: Records): Promise<void> {
+  const judge = judgeWith(records.stack.health);
+  for (const { name, attempt, state, hold, objects } of records.components.values()) {
+    if (!attempt?.unconfirmed || state !== 'progressing' || hold) continue;
+    const found = await Promise.all(
+      attempt.unconfirmed.map((key) => cluster.get(keyRef(key, objects[key]?.apiVersion ?? 'batch/v1'))),
+    );
+    if (found.every((object) => object && passes({ health: judge(object) })))
+      records.note(name, (draft) => Object.assign(draft, { state: 'healthy', message: '' }));
   }
 }

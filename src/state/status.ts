@@ -1,7 +1,8 @@
 import { keyRef } from '../kube/object.ts';
 import type { ComponentRecord, ComponentState } from '../plan/record.ts';
 import { formatTime } from '../plan/scaling.ts';
-import type { Records, StackRecord } from './records.ts';
+import type { Records } from './records.ts';
+import type { StackRecord } from './stack-record.ts';
 
 /** A service whose count does not come from git. */
 export interface ScalingStatus {
@@ -32,7 +33,7 @@ export interface StackStatus {
 
 export function statusOf({ stack, components }: Pick<Records, 'stack' | 'components'>): StackStatus {
   const revision = stack.revision ?? '';
-  const unrecorded = Array.isArray(stack.pending) ? stack.pending.filter((name) => !components.has(name)) : [];
+  const unrecorded = typeof stack.pending === 'object' ? stack.pending.filter((name) => !components.has(name)) : [];
   const all = [
     ...[...components.values()].map((record) => ({ ...componentStatus(stack, record), ...scalingOf(record) })),
     ...unrecorded.map(
@@ -87,6 +88,10 @@ function scalingOf(record: ComponentRecord): Pick<ComponentStatus, 'scaling'> {
     ];
   });
   return scaling.length > 0 ? { scaling } : {};
+}
+
+export function isSuspended({ stack, components }: Pick<Records, 'stack' | 'components'>, component: string): boolean {
+  return (stack.suspended ?? components.get(component)?.suspended) !== undefined;
 }
 
 export function isHealthy(status: StackStatus): boolean {

@@ -1,53 +1,70 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { UnknownKind } from '../cluster/cluster.ts';
-import { ApiError, hasStatus, isOutage } from '../cluster/errors.ts';
-import { type KubeObject, keyKind, refOf } from '../kube/object.ts';
+import { isRefusal } from '../cluster/errors.ts';
+import { type KubeObject, refOf } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 import { messageOf } from '../lib/errors.ts';
 import { stringAt } from '../lib/json.ts';
 import { bodyOf } from '../plan/body.ts';
+import { summarise } from '../plan/live.ts';
 import { fingerprint, handOver, hasForeignFields } from '../plan/ownership.ts';
-import { JOB } from '../plan/phases.ts';
 import type { Apply } from '../plan/step.ts';
-import type { StepContext } from './context.ts';
-import { awaitGone, deleteAndAwait } from './delete.ts';
-import { awaitJobEnd } from './job-watch.ts';
+import { amendObject } from '../plan/transitions.ts';
+import { type StepContext, type StepHandler, withDeadline } from './context.ts';
+import { awaitGone } from './delete.ts';
 import { classify, mayRecreate, rejected } from './rejection.ts';
+import { clearStrandedPods, replace } from './replace.ts';
 
 // How long to go on trying when something is missing and nothing in the stack is still coming up to provide it.
 const GRACE_MS = 3000;
 const MOST_MENDS = 10;
 
+type Mend = () => Promise<unknown>;
+
+export const applyStep: StepHandler<Apply> = {
+  writes: true,
+  run: (context, action) =>
+    withDeadline(context, `apply ${action.desired.key}`, (deadline) => applyObject(context, action, deadline)),
+  assume({ record, live, setLive }, action) {
+    const { key, hash } = action.desired;
+    const summary = summarise(bodyOf(action), () => ({ health: 'healthy', message: '' }));
+    const uid = live(key)?.uid ?? key;
+    setLive(key, { ...summary, uid, ours: true, foreign: false, ownsReplicas: summary.replicas !== undefined });
+    amendObject(record, key, { uid, hash, fields: summary.fields });
+  },
+};
+
 /** Applies one object, clearing what a bare apply cannot: others' fields, leftovers, immutable fields, races. */
-export async function applyObject(context: StepContext, action: Apply): Promise<void> {
-  const { cache, record, redactor, signal } = context;
+async function applyObject(context: StepContext, action: Apply, deadline: number): Promise<void> {
+  const { cache, clock, record, records, redactor, signal } = context;
   const { desired } = action;
-  const began = performance.now();
+  const { key, hash, object } = desired;
   const pause = pauses(200, 3000);
-  if (cache.get(desired.key)?.deleting) await awaitGone(context, refOf(desired.object));
-  let mend: (() => Promise<unknown>) | undefined =
-    action.change === 'recreate' ? () => recreate(context, action) : undefined;
-  for (let mends = 0, lastHope = began; ; ) {
+  if (cache.get(key)?.deleting) await awaitGone(context, refOf(object));
+  // A replacement may have been cut short. Before a first apply, no pod can be ours.
+  if (!cache.get(key) && record.objects[key]?.hash) await clearStrandedPods(context, desired);
+  let mend: Mend | undefined = action.change === 'recreate' ? () => replace(context, action) : undefined;
+  for (let mends = 0, lastHope = clock.elapsed(); ; ) {
     try {
       await mend?.();
       const applied = await write(context, action);
-      const { uid } = applied.metadata;
-      const facts = { uid, hash: desired.hash, fields: fingerprint(applied), done: undefined };
-      record.objects[desired.key] = { apiVersion: desired.object.apiVersion, ...record.objects[desired.key], ...facts };
-      context.deadlines.delete(desired.key);
-      context.explain(desired.key);
-      return await cache.watch(refOf(desired.object));
+      const facts = { uid: applied.metadata.uid, hash, fields: fingerprint(applied), done: undefined };
+      records.note(record.name, ({ objects }) => {
+        objects[key] = { apiVersion: object.apiVersion, ...objects[key], ...facts };
+      });
+      context.waitingSince.delete(key);
+      context.explain(key);
+      return await cache.watch(refOf(object));
     } catch (error) {
-      if (isOutage(error) || !(error instanceof ApiError || error instanceof UnknownKind)) throw error;
+      if (!(isRefusal(error) || error instanceof UnknownKind)) throw error;
       mend = mends < MOST_MENDS ? remedy(context, action, error) : undefined;
       mends += mend ? 1 : 0;
       if (mend) continue;
-      const { is } = classify(error);
-      if (is === 'webhook-down' || context.rolloutsPending()) lastHope = performance.now();
-      const hopeful = ['early', 'no-namespace', 'webhook-down'].includes(is) && performance.now() - lastHope < GRACE_MS;
-      if (!hopeful || performance.now() - began > context.timeoutMs) throw rejected(desired, error, redactor);
-      context.explain(desired.key, `not accepted yet: ${redactor.clean(messageOf(error))}`);
-      await sleep(pause.next().value, undefined, { signal });
+      if (context.rolloutsPending()) lastHope = clock.elapsed();
+      const hopeful = ['early', 'no-namespace'].includes(classify(error).is) && clock.elapsed() - lastHope < GRACE_MS;
+      if (!hopeful || clock.elapsed() > deadline) throw rejected(desired, error, redactor);
+      context.explain(key, `not accepted yet: ${redactor.clean(messageOf(error))}`);
+      await sleep(clock, pause.next().value, signal);
     }
   }
 }
@@ -66,7 +83,7 @@ async function write({ cluster, cache }: StepContext, action: Apply): Promise<Ku
   });
 }
 
-function remedy(context: StepContext, action: Apply, error: unknown): (() => Promise<unknown>) | undefined {
+function remedy(context: StepContext, action: Apply, error: unknown): Mend | undefined {
   const { cluster, cache, namespace } = context;
   const { key, object } = action.desired;
   const rejection = classify(error);
@@ -82,26 +99,8 @@ function remedy(context: StepContext, action: Apply, error: unknown): (() => Pro
       return () => cache.through(key, () => cluster.patch(refOf(object), { spec: { [rejection.field]: strategy } }));
     }
     case 'immutable':
-      return mayRecreate(action.desired) ? () => recreate(context, action) : undefined;
+      return mayRecreate(action.desired) ? () => replace(context, action) : undefined;
     default:
       return undefined;
-  }
-}
-
-async function recreate(context: StepContext, action: Apply): Promise<void> {
-  const { key, object } = action.desired;
-  await assertCreatable(context, action);
-  if (keyKind(key) === JOB) await awaitJobEnd(context, key, { abandonIfStuck: true });
-  await deleteAndAwait(context, refOf(object), 'Foreground');
-}
-
-/** The server checks a new object before it looks for the name, so "already exists" means that it is valid. */
-async function assertCreatable({ cluster, redactor }: StepContext, action: Apply): Promise<void> {
-  try {
-    await cluster.create(bodyOf(action), { dryRun: true });
-  } catch (error) {
-    if (isOutage(error)) throw error;
-    if (!hasStatus(error, 409) && !/already allocated/.test(messageOf(error)))
-      throw rejected(action.desired, error, redactor);
   }
 }

@@ -1,52 +1,75 @@
 import type { Propagation } from '../cluster/cluster.ts';
-import { isRefusal } from '../cluster/errors.ts';
+import { isRefusal, unless } from '../cluster/errors.ts';
 import { LABEL } from '../kube/names.ts';
-import { keyKind, type ObjectKey, type ObjectRef, refKey, refOf } from '../kube/object.ts';
-import { configReferences, referenceKey } from '../kube/references.ts';
+import { type KubeObject, keyKind, keyRef, type ObjectKey, type ObjectRef, refKey, refOf } from '../kube/object.ts';
+import { configReferences, prerequisitesOf, referenceKey } from '../kube/references.ts';
 import { pauses } from '../lib/backoff.ts';
 import { formatDuration } from '../lib/duration.ts';
-import { JOB } from '../plan/phases.ts';
-import { isOurs } from '../plan/prune.ts';
-import { type StepContext, StepFailure, trackedRef } from './context.ts';
+import { whyKept } from '../plan/guards.ts';
+import { JOB, PVC } from '../plan/phases.ts';
+import type { ActionOf } from '../plan/step.ts';
+import { forgetObject } from '../plan/transitions.ts';
+import { type StepContext, StepFailure, type StepHandler, trackedRef, withDeadline } from './context.ts';
+import { hasFinished } from './pods.ts';
 
 // In the background their pods would run on for a while, unseen, beside whatever comes next.
 const FOREGROUND: ReadonlySet<string> = new Set([JOB, 'batch/CronJob', '/Pod']);
 
 /** Deletes a recorded object if it is still the one that trueup applied, and takes it off the record. */
-export async function deleteTracked(
-  context: StepContext,
-  key: ObjectKey,
-  component: string,
-  foreground: boolean,
-): Promise<void> {
-  const record = context.records.components.get(component);
-  if (!record?.objects[key]) return;
-  const live = context.cache.get(key);
-  if (isOurs(context.stack, record.objects[key], live) && !live.keep) {
-    await deleteAndAwait(
-      context,
-      trackedRef(record, key),
-      foreground || FOREGROUND.has(keyKind(key)) ? 'Foreground' : 'Background',
-    );
-  }
-  delete record.objects[key];
-  delete record.stopped[key];
-  if (record !== context.record) await context.records.save(record);
-}
+export const deleteStep: StepHandler<ActionOf<'delete'>> = {
+  writes: true,
+  async run(context, { key, component, foreground }) {
+    const { stack, cache, records } = context;
+    const record = records.components.get(component);
+    const tracked = record?.objects[key];
+    if (!record || !tracked) return;
+    // Its plan has weighed the other guards. These two may have come to hold since.
+    if (!whyKept({ key, stack, tracked, live: cache.get(key), dataOwners: new Set() }, ['adopted', 'data'])) {
+      if (keyKind(key) === PVC) await deleteJobsHolding(context, key);
+      const propagation = foreground || FOREGROUND.has(keyKind(key)) ? 'Foreground' : 'Background';
+      await deleteAndAwait(context, trackedRef(record, key), propagation);
+    }
+    records.note(component, (draft) => forgetObject(draft, key));
+    if (record !== context.record) await records.save(component);
+  },
+  assume({ record, setLive }, { key }) {
+    forgetObject(record, key);
+    setLive(key, undefined);
+  },
+};
+
+export const disownStep: StepHandler<ActionOf<'disown'>> = {
+  writes: true,
+  run: (context, { key }) => disown(context, key),
+  assume: ({ record }, { key }) => forgetObject(record, key),
+};
 
 /** Leaves an object in the cluster for good, with the config versions that its pods need, free for another stack. */
-export async function disown(context: StepContext, key: ObjectKey): Promise<void> {
-  const { cluster, cache, record } = context;
+async function disown(context: StepContext, key: ObjectKey): Promise<void> {
+  const { cluster, cache, record, records } = context;
   const object = record.objects[key] && (await cluster.get(trackedRef(record, key)));
-  if (!object) {
-    delete record.objects[key];
-    return;
+  if (object) {
+    for (const used of configReferences(object).map((reference) => referenceKey(object, reference)))
+      if (record.objects[used]?.version) await disown(context, used);
+    const metadata = { uid: cache.get(key)?.uid, labels: { [LABEL.stack]: null, [LABEL.component]: null } };
+    await cache.through(key, () => cluster.patch(refOf(object), { metadata }));
   }
-  for (const used of configReferences(object).map((reference) => referenceKey(object, reference)))
-    if (record.objects[used]?.version) await disown(context, used);
-  const metadata = { uid: cache.get(key)?.uid, labels: { [LABEL.stack]: null, [LABEL.component]: null } };
-  await cache.through(key, () => cluster.patch(refOf(object), { metadata }));
-  delete record.objects[key];
+  records.note(record.name, ({ objects }) => delete objects[key]);
+}
+
+/** A finished pod still holds the PVC that it mounted, which would stay Terminating. Only the stack's own Jobs go. */
+async function deleteJobsHolding({ cluster, records, signal }: StepContext, pvc: ObjectKey): Promise<void> {
+  const all = [...records.components.values()];
+  const ended = new Set(all.flatMap((record) => record.ended.map(({ uid }) => uid)));
+  const cronJobs = new Set(all.flatMap(({ objects }) => Object.values(objects).map(({ uid }) => uid)));
+  const holds = (job: KubeObject): boolean =>
+    (ended.has(job.metadata.uid ?? '') ||
+      job.metadata.ownerReferences?.some(({ uid }) => cronJobs.has(uid)) === true) &&
+    hasFinished(job) &&
+    prerequisitesOf(job).includes(pvc);
+  const scope = { apiVersion: 'batch/v1', kind: 'Job', namespace: keyRef(pvc, '').namespace };
+  for (const job of (await unless([403], cluster.list(scope, { signal }, holds))) ?? [])
+    await cluster.delete(refOf(job), job.metadata.uid);
 }
 
 export async function deleteAndAwait(context: StepContext, ref: ObjectRef, propagation: Propagation): Promise<void> {
@@ -75,18 +98,19 @@ export async function awaitGone(
   ref: ObjectRef,
   uid = context.cache.get(refKey(ref))?.uid,
 ): Promise<void> {
-  const { cache, signal, timeoutMs } = context;
+  const { cache, clock, signal, timeoutMs } = context;
   const key = refKey(ref);
-  const began = performance.now();
   const there = (): boolean => uid !== undefined && cache.get(key)?.uid === uid;
-  for (const pause = pauses(300, 5000); there(); ) {
-    await cache.changed([key], pause.next().value, signal);
-    const object = there() ? await cache.fetch(ref, signal) : undefined;
-    if (!object || !there()) continue;
-    const holders = `finalizers: ${object.metadata.finalizers?.join(', ') ?? 'none'}`;
-    if (performance.now() - began > timeoutMs)
-      throw new StepFailure('rejected', key, `not gone after ${formatDuration(timeoutMs)} (${holders})`);
-    if (performance.now() - began > 2000) context.explain(key, `being deleted (${holders})`);
-  }
+  await withDeadline(context, `delete ${key}`, async (deadline) => {
+    for (const pause = pauses(300, 5000); there(); ) {
+      await cache.changed([key], pause.next().value, signal);
+      const object = there() ? await cache.fetch(ref, signal) : undefined;
+      if (!object || !there()) continue;
+      const holders = `finalizers: ${object.metadata.finalizers?.join(', ') ?? 'none'}`;
+      if (clock.elapsed() > deadline)
+        throw new StepFailure('rejected', key, `not gone after ${formatDuration(timeoutMs)} (${holders})`);
+      if (clock.elapsed() > deadline - timeoutMs + 2000) context.explain(key, `being deleted (${holders})`);
+    }
+  });
   context.explain(key);
 }

@@ -1,8 +1,8 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import type { Cluster } from '../cluster/cluster.ts';
 import { hasStatus, unless } from '../cluster/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 
 /** Returns the disruption budget's refusal, if that lasts until the deadline. */
 export async function evictPod(
@@ -11,6 +11,7 @@ export async function evictPod(
   deadline: number,
   signal: AbortSignal,
 ): Promise<string | undefined> {
+  const { clock } = cluster.client;
   const { name, namespace, uid } = metadata;
   const body = {
     apiVersion: 'policy/v1',
@@ -30,8 +31,8 @@ export async function evictPod(
       return undefined;
     } catch (error) {
       if (!hasStatus(error, 429)) throw error;
-      if (performance.now() > deadline) return error.message;
-      await sleep(pause.next().value, undefined, { signal });
+      if (clock.elapsed() > deadline) return error.message;
+      await sleep(clock, pause.next().value, signal);
     }
   }
 }

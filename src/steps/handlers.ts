@@ -1,59 +1,58 @@
-import { changeConsul } from '../features/consul/step.ts';
-import type { Action } from '../plan/step.ts';
-import { applyObject } from './apply.ts';
-import type { StepContext } from './context.ts';
-import { deleteTracked, disown } from './delete.ts';
-import { growPvcs } from './grow.ts';
-import { finishJob, runJob } from './job.ts';
-import { noteFiles, reloadService } from './reload.ts';
-import { restartService } from './restart.ts';
-import { startService, stopService } from './stop.ts';
-import { awaitHealth, awaitSteady } from './wait.ts';
+import type { Mutable } from '../lib/mutable.ts';
+import type { ComponentRecord } from '../plan/record.ts';
+import type { Action, ActionOf, FeatureAction } from '../plan/step.ts';
+import { applyStep } from './apply.ts';
+import type { StepHandler } from './context.ts';
+import { deleteStep, disownStep } from './delete.ts';
+import { growStep } from './grow.ts';
+import { finishStep, runStep } from './job.ts';
+import { noteFilesStep, reloadStep } from './reload.ts';
+import { restartStep } from './restart.ts';
+import { startStep, stopStep } from './stop.ts';
+import { holdSteadyStep, waitStep } from './wait.ts';
 
-/** Carries out one step. Each may be run again after a crash, from any point, to the same end. */
-export async function perform(context: StepContext, action: Action): Promise<void> {
-  switch (action.do) {
-    case 'apply':
-      return applyObject(context, action);
-    case 'wait':
-      return awaitHealth(context, action.key);
-    case 'hold-steady':
-      return awaitSteady(context, action.keys, action.forMs);
-    case 'run':
-      return runJob(context, action.job, action.name, action.prefix);
-    case 'finish':
-      return finishJob(context, action.name);
-    case 'stop':
-      return stopService(context, action.key, action.apiVersion, action.service);
-    case 'start':
-      return startService(context, action);
-    case 'restart':
-      return restartService(context, action);
-    case 'consul':
-      return changeConsul(context, action);
-    case 'note-files':
-      return noteFiles(context, action);
-    case 'reload':
-      return reloadService(context, action);
-    case 'grow':
-      return growPvcs(context, action.key, action.growth);
-    case 'delete':
-      return deleteTracked(context, action.key, action.component, action.foreground ?? false);
-    case 'disown':
-      return disown(context, action.key);
-    case 'mark':
-      return mark(context, action.name, action.as);
-    // A skip is recorded with the plan, and gates belong to whoever runs the plan.
-    case 'skip':
-    case 'gate':
-    case 'join':
-      return;
-  }
+export type Handlers<A extends Action = Action> = { readonly [Name in A['do']]: StepHandler<ActionOf<Name>> };
+
+/** A skip is recorded with its plan, a gate belongs to whoever runs the plan, and a join is only an edge. */
+const nothing = { writes: false, run: () => Promise.resolve() };
+
+const markStep: StepHandler<ActionOf<'mark'>> = {
+  writes: false,
+  run: ({ record, records }, action) => records.update(record.name, (draft) => mark(draft, action)),
+  assume: ({ record }, action) => mark(record, action),
+};
+
+function mark({ attempt }: Mutable<ComponentRecord>, { name, as }: ActionOf<'mark'>): void {
+  if (attempt && as === 'done') attempt.steps[name] = 'done';
+  else if (attempt) attempt.irreversible ??= name;
 }
 
-async function mark({ record, records }: StepContext, name: string, as: 'done' | 'irreversible'): Promise<void> {
-  if (!record.attempt) return;
-  if (as === 'done') record.attempt.steps[name] = 'done';
-  else record.attempt.irreversible ??= name;
-  await records.save(record);
+/** One handler for each action. Features add their own. */
+export const CORE_HANDLERS: Handlers<Exclude<Action, FeatureAction>> = {
+  apply: applyStep,
+  delete: deleteStep,
+  disown: disownStep,
+  finish: finishStep,
+  gate: nothing,
+  grow: growStep,
+  'hold-steady': holdSteadyStep,
+  join: nothing,
+  mark: markStep,
+  'note-files': noteFilesStep,
+  reload: reloadStep,
+  restart: restartStep,
+  run: runStep,
+  skip: nothing,
+  start: startStep,
+  stop: stopStep,
+  wait: waitStep,
+};
+
+export function handlerOf(handlers: Handlers, action: Action): StepHandler<Action> {
+  return handlers[action.do] as StepHandler<Action>;
+}
+
+export function writes(handlers: Handlers, action: Action): boolean {
+  const { writes: answer } = handlerOf(handlers, action);
+  return typeof answer === 'function' ? answer(action) : answer;
 }

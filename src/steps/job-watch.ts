@@ -1,13 +1,16 @@
-import { podHasStarted, podTrouble } from '../health/pod.ts';
+import { isStuck, podHasStarted, podTrouble } from '../health/pod.ts';
 import { type KubeObject, keyRef, type ObjectKey } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { passes } from '../plan/live.ts';
 import { type Clients, deadlineOf, type StepContext } from './context.ts';
 import { deleteAndAwait } from './delete.ts';
-import { diagnose, hasEnded, isStuck, logOf, newest, podsOf } from './pods.ts';
+import { diagnose, hasEnded, logOf, newest, podsOf } from './pods.ts';
 
-export type JobEnd = { readonly ended: 'succeeded' | 'gone' } | { readonly ended: 'failed'; readonly why: string };
+export type JobEnd =
+  | { readonly ended: 'succeeded' | 'gone' }
+  /** `log` is the end of its pod's log. */
+  | { readonly ended: 'failed'; readonly why: string; readonly log?: string };
 
 const LOG_LINES = 10;
 const LOG_CHARACTERS = 2000;
@@ -21,27 +24,27 @@ export async function awaitJobEnd(
   key: ObjectKey,
   options: { abandonIfStuck?: boolean } = {},
 ): Promise<JobEnd> {
-  const { cluster, cache, redactor, signal } = context;
+  const { cluster, cache, clock, redactor, signal } = context;
   const ref = keyRef(key, 'batch/v1');
   const pause = pauses(1000, 10_000);
-  let nextLook = performance.now() + (options.abandonIfStuck ? 0 : pause.next().value);
+  let nextLook = clock.elapsed() + (options.abandonIfStuck ? 0 : pause.next().value);
   try {
     for (;;) {
       const live = cache.get(key);
       if (passes(live)) return { ended: 'succeeded' };
-      if (live && !live.health.final && performance.now() < nextLook) {
-        await cache.changed([key], nextLook - performance.now(), signal);
+      if (live && !live.health.final && clock.elapsed() < nextLook) {
+        await cache.changed([key], nextLook - clock.elapsed(), signal);
         continue;
       }
       const job = await cache.fetch(ref, signal);
       const health = (cache.get(key) ?? live)?.health;
-      if (health?.final) return { ended: 'failed', why: await explainFailure(context, job, health.message) };
+      if (health?.final) return { ended: 'failed', ...(await explainFailure(context, job, health.message)) };
       if (!job) return { ended: 'gone' };
       const pods = await podsOf(cluster, job, signal);
-      nextLook = performance.now() + pause.next().value;
+      nextLook = clock.elapsed() + pause.next().value;
       if (isUnderWay(pods)) {
         // Each retry's pod gets the full time to start.
-        context.deadlines.delete(key);
+        context.waitingSince.delete(key);
         context.explain(key, 'running');
         continue;
       }
@@ -54,7 +57,7 @@ export async function awaitJobEnd(
       );
       const deadline = deadlineOf(context, key);
       const hopeless = context.isHopeless?.(key);
-      if (hopeless || performance.now() >= deadline || (options.abandonIfStuck && pods.some(isStuck))) {
+      if (hopeless || clock.elapsed() >= deadline || (options.abandonIfStuck && pods.some(isStuck))) {
         await deleteAndAwait(context, ref, 'Foreground');
         if (hopeless) return { ended: 'failed', why: `cannot start: ${why}` };
         return { ended: 'failed', why: `did not start within ${formatDuration(context.timeoutMs)}: ${why}` };
@@ -63,7 +66,7 @@ export async function awaitJobEnd(
       context.explain(key, why);
     }
   } finally {
-    if (!signal.aborted) context.deadlines.delete(key);
+    if (!signal.aborted) context.waitingSince.delete(key);
     context.explain(key);
   }
 }
@@ -78,7 +81,11 @@ export async function lastPod({ cluster }: Clients, job: KubeObject | undefined)
   return job && newest(await podsOf(cluster, job));
 }
 
-async function explainFailure(clients: Clients, job: KubeObject | undefined, reason: string): Promise<string> {
+async function explainFailure(
+  clients: Clients,
+  job: KubeObject | undefined,
+  reason: string,
+): Promise<{ why: string; log: string }> {
   const pod = await lastPod(clients, job);
   const log = pod
     ? clients.redactor
@@ -86,6 +93,10 @@ async function explainFailure(clients: Clients, job: KubeObject | undefined, rea
         .trimEnd()
         .slice(-LOG_CHARACTERS)
     : '';
-  const summary = clients.redactor.clean([reason, pod && podTrouble(pod)].filter(Boolean).join('; '));
-  return log ? `${summary}\n${log.replace(/^/gm, '  | ')}` : summary;
+  const why = clients.redactor.clean([reason, pod && podTrouble(pod)].filter(Boolean).join('; '));
+  return { why, log };
+}
+
+export function describeJobFailure({ why, log }: Extract<JobEnd, { ended: 'failed' }>): string {
+  return log ? `${why}\n${log.replace(/^/gm, '  | ')}` : why;
 }

@@ -1,11 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { isRefusal, unless } from '../cluster/errors.ts';
+import { isRefusal } from '../cluster/errors.ts';
 import { type KubeObject, keyOf, keyRef, refOf } from '../kube/object.ts';
-import { own, type StartedJob } from '../plan/record.ts';
+import type { Mutable } from '../lib/mutable.ts';
+import { type ComponentRecord, own } from '../plan/record.ts';
+import type { ActionOf } from '../plan/step.ts';
 import { recordJob, retireJob } from '../plan/transitions.ts';
 import type { DesiredJob } from '../render/desired.ts';
-import { type StepContext, StepFailure } from './context.ts';
-import { awaitJobEnd } from './job-watch.ts';
+import { type StepContext, StepFailure, type StepHandler } from './context.ts';
+import { awaitJobEnd, describeJobFailure } from './job-watch.ts';
 import { rejected } from './rejection.ts';
 
 export function instanceOf(
@@ -20,60 +22,72 @@ export function instanceOf(
  * Runs a job to success, once. Its name is recorded before it is created, so whoever takes over after a crash finds
  * that very Job; and its success is recorded outside the Job, so deleting that does not run it again.
  */
-export async function runJob(context: StepContext, job: DesiredJob, step: string, prefix: string): Promise<void> {
-  const { record, records } = context;
-  const started: StartedJob = own(record.started, step) ?? {
-    key: keyOf(instanceOf(job, prefix)),
-    job: job.name,
-    when: job.when,
-    hash: job.hash,
-  };
-  record.started[step] = started;
-  if (!started.uid) {
-    await records.save(record);
-    started.uid = await createJob(context, job, instanceOf(job, prefix, keyRef(started.key, '').name), step);
-    await records.save(record);
-  }
-  const end = await awaitJobEnd(context, started.key);
-  if (end.ended === 'failed') throw new StepFailure('job', started.key, `${job.name} failed: ${end.why}`, step);
-  if (end.ended === 'gone') {
-    const cause = `it was deleted before its end was recorded, so nobody knows whether ${job.name} succeeded. If it did, go on with --skip-step ${job.name}`;
-    throw new StepFailure('job', started.key, cause, step);
-  }
-  recordJob(record, step, started, 'done');
-  await records.save(record);
-}
+export const runStep: StepHandler<ActionOf<'run'>> = {
+  writes: true,
+  waits: true,
+  async run(context, { job, name: step, prefix }) {
+    const { record, records } = context;
+    const { when, hash } = job;
+    const started = own(record.started, step) ?? { key: keyOf(instanceOf(job, prefix)), job: job.name, when, hash };
+    const { key } = started;
+    if (!own(record.started, step))
+      await records.update(record.name, (draft) => void (draft.started[step] = { ...started }));
+    if (!own(record.started, step)?.uid) {
+      const uid = await createJob(context, job, instanceOf(job, prefix, keyRef(key, '').name), step);
+      await records.update(record.name, (draft) => void (draft.started[step] = { ...started, uid }));
+    }
+    const end = await awaitJobEnd(context, key);
+    if (end.ended === 'failed')
+      throw new StepFailure('job', key, `${job.name} failed: ${describeJobFailure(end)}`, { step });
+    if (end.ended === 'gone') {
+      const cause = `it was deleted before its end was recorded, so nobody knows whether ${job.name} succeeded. If it did, go on with --skip-step ${job.name}`;
+      throw new StepFailure('job', key, cause, { step });
+    }
+    await records.update(record.name, (draft) => recordJob(draft, step, started, 'done'));
+  },
+  assume: ({ record }, { job, name }) => recordJob(record, name, { job: job.name, hash: job.hash }, 'done'),
+};
 
 /** Lets a Job of an earlier plan end. Its success still counts; its failure is left to the next plan. */
-export async function finishJob(context: StepContext, step: string): Promise<void> {
-  const { record, cache } = context;
+export const finishStep: StepHandler<ActionOf<'finish'>> = {
+  writes: false,
+  waits: true,
+  async run(context, { name, key }) {
+    const { record, records, cache } = context;
+    const uid = cache.get(key)?.uid;
+    const { ended } = await awaitJobEnd(context, key, { abandonIfStuck: true });
+    await records.update(record.name, (draft) => recordEnd(draft, name, uid, ended === 'succeeded'));
+  },
+  assume: ({ record, live }, { name, key }) =>
+    recordEnd(record, name, undefined, live(key) !== undefined && !live(key)?.health.final),
+};
+
+function recordEnd(record: Mutable<ComponentRecord>, step: string, uid: string | undefined, succeeded: boolean): void {
   const started = own(record.started, step);
   if (!started) return;
-  started.uid ??= cache.get(started.key)?.uid;
-  const { ended } = await awaitJobEnd(context, started.key, { abandonIfStuck: true });
-  if (ended === 'succeeded') recordJob(record, step, started, 'done');
+  started.uid ??= uid;
+  if (succeeded) recordJob(record, step, started, 'done');
   else retireJob(record, step);
-  await context.records.save(record);
 }
 
+/** Returns its UID. It fails the step only when the Job is known not to exist. */
 export async function createJob(
   context: StepContext,
   job: DesiredJob,
   object: KubeObject,
   step: string,
-): Promise<string | undefined> {
+): Promise<string> {
   const { cluster, cache, redactor } = context;
   const key = keyOf(object);
   await cache.watch(refOf(object));
+  // An earlier try may have made it, and a quota or a webhook would then refuse this one before its name is looked at.
+  const known = cache.get(key);
+  if (known) return known.uid;
   try {
-    const created = await cache.through(
-      key,
-      async () => (await unless([409], cluster.create(object))) ?? cluster.get(refOf(object)),
-    );
-    return created?.metadata.uid;
+    return (await cache.through(key, () => cluster.createOnce(object))).metadata.uid ?? '';
   } catch (error) {
     if (!isRefusal(error)) throw error;
-    const { message } = rejected({ key, object, origin: `job ${job.name}` }, error, redactor);
-    throw new StepFailure('job', key, message.slice(message.indexOf(': ') + 2), step);
+    const { reason, details } = rejected({ key, object, origin: `job ${job.name}` }, error, redactor);
+    throw new StepFailure('job', key, reason, { ...details, step });
   }
 }

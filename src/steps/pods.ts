@@ -1,7 +1,8 @@
 import type { Cluster } from '../cluster/cluster.ts';
 import { hasStatus, unless } from '../cluster/errors.ts';
 import { wholeLines } from '../cluster/excerpt.ts';
-import { podHasStarted, podTrouble } from '../health/pod.ts';
+import { isStuck, podHasStarted, podTrouble } from '../health/pod.ts';
+import { conditionWith } from '../health/status.ts';
 import { groupKind, type KubeObject } from '../kube/object.ts';
 import { podSpec } from '../kube/workload.ts';
 import { listAt, recordAt, stringAt } from '../lib/json.ts';
@@ -32,6 +33,11 @@ export function hasEnded(pod: KubeObject): boolean {
   return ['Succeeded', 'Failed'].includes(stringAt(pod, 'status', 'phase') ?? '');
 }
 
+/** Whether a Job has completed or failed. */
+export function hasFinished(job: KubeObject): boolean {
+  return ['Complete', 'Failed'].some((type) => conditionWith(job, type, 'True'));
+}
+
 export function isLiving(pod: KubeObject): boolean {
   return !pod.metadata.deletionTimestamp && !hasEnded(pod);
 }
@@ -53,12 +59,6 @@ export async function diagnose(
   const trouble = podTrouble(pod) ?? '';
   const warning = podHasStarted(pod) || isStuck(pod) ? undefined : await lastWarning(cluster, pod);
   return `pod ${pod.metadata.name}: ${trouble}${warning ? `: ${warning}` : ''}${roleHint(pod)}`;
-}
-
-/** Whether a pod has been told why it cannot start. Its init containers may have run. */
-export function isStuck(pod: KubeObject): boolean {
-  if (listAt(pod, 'status', 'containerStatuses').some((status) => recordAt(status, 'state', 'running'))) return false;
-  return /^(unschedulable|(init )?container \S+ (cannot|is missing config))/.test(podTrouble(pod) ?? '');
 }
 
 /** The end of a pod's log, from the container that failed if one did. */
@@ -85,7 +85,7 @@ async function lastWarning(cluster: Cluster, { metadata }: KubeObject): Promise<
   return stringAt(events?.toSorted((a, b) => time(a).localeCompare(time(b))).at(-1), 'message');
 }
 
-function selectorOf(owner: KubeObject): string {
+export function selectorOf(owner: KubeObject): string {
   const labels = Object.entries(recordAt(owner, 'spec', 'selector', 'matchLabels') ?? {}).map((pair) => pair.join('='));
   const expressions = listAt(owner, 'spec', 'selector', 'matchExpressions').map((expression) => {
     const key = stringAt(expression, 'key');

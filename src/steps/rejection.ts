@@ -2,11 +2,11 @@ import { UnknownKind } from '../cluster/cluster.ts';
 import { hasStatus } from '../cluster/errors.ts';
 import type { Redactor } from '../cluster/redactor.ts';
 import { ANNOTATION } from '../kube/names.ts';
-import { groupKind, type KubeObject } from '../kube/object.ts';
+import { groupKind, type KubeObject, keyKind } from '../kube/object.ts';
 import { messageOf } from '../lib/errors.ts';
 import { at, listAt, stringAt } from '../lib/json.ts';
 import { clip } from '../lib/text.ts';
-import { isLasting, JOB } from '../plan/phases.ts';
+import { isLasting, JOB, STATEFUL_SET } from '../plan/phases.ts';
 import type { DesiredObject } from '../render/desired.ts';
 import { StepFailure } from './context.ts';
 
@@ -15,7 +15,6 @@ export type Rejection =
   | { readonly is: 'race' | 'no-namespace' | 'final' }
   /** Something that it needs is not there yet. */
   | { readonly is: 'early' }
-  | { readonly is: 'webhook-down' }
   /** A default of the old strategy is still there, which nobody owns and so no apply removes. */
   | { readonly is: 'leftover'; readonly field: string }
   | { readonly is: 'immutable'; readonly field: string };
@@ -30,7 +29,6 @@ export function classify(error: unknown): Rejection {
   if (hasStatus(error, 409)) return { is: 'race' };
   if (hasStatus(error, 404))
     return { is: stringAt(error.body, 'details', 'kind') === 'namespaces' ? 'no-namespace' : 'early' };
-  if (/failed calling webhook|conversion webhook/.test(message)) return { is: 'webhook-down' };
   if (hasStatus(error, 403, 405) && /not found|being terminated|is terminating|status unknown for quota/.test(message))
     return { is: 'early' };
   if (!hasStatus(error, 422)) return { is: 'final' };
@@ -41,6 +39,11 @@ export function classify(error: unknown): Rejection {
   if (leftover?.[1]) return { is: 'leftover', field: leftover[1] };
   const cause = listAt(error.body, 'details', 'causes').find((each) => IMMUTABLE.test(stringAt(each, 'message') ?? ''));
   return cause ? { is: 'immutable', field: stringAt(cause, 'field') ?? 'a field' } : { is: 'final' };
+}
+
+/** A Service's node port or address. Kubernetes has no code of its own for that. */
+export function isPortTaken(error: unknown): boolean {
+  return hasStatus(error, 422) && /already allocated/.test(error.message);
 }
 
 export function mayRecreate({ key, object }: DesiredObject): boolean {
@@ -59,10 +62,10 @@ export function rejected(
   if (rejection.is === 'immutable') {
     const remedy = isLasting(desired.key)
       ? 'It holds data, so trueup never replaces it: put the old value back, or add a new one under another name.'
-      : `Add the annotation ${ANNOTATION.recreate}: "true" to replace it.`;
+      : `Add the annotation ${ANNOTATION.recreate}: "true" to replace it${keyKind(desired.key) === STATEFUL_SET ? ', which keeps its pods and PVCs' : ''}.`;
     cause = `${rejection.field} cannot change. ${remedy}`;
   }
-  return new StepFailure('rejected', desired.key, `${cause} (${desired.origin})`);
+  return new StepFailure('rejected', desired.key, `${cause} (${desired.origin})`, { origin: desired.origin });
 }
 
 function tidy(message: string, object: KubeObject): string {

@@ -1,9 +1,9 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { unless } from '../cluster/errors.ts';
 import { type ExecResult, exec } from '../cluster/exec.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import { type KubeObject, refOf } from '../kube/object.ts';
-import { pauses } from '../lib/backoff.ts';
+import { backoff, pauses } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { canonical, listAt, recordAt, stringAt } from '../lib/json.ts';
 import type { LiveFile } from '../render/desired.ts';
@@ -13,8 +13,8 @@ const TRIES = 3;
 const SHOWN_OUTPUT = 300;
 
 /** The kubelet refreshes a pod's volumes about once a minute, and at once when the pod changes. */
-export async function hurry({ cluster }: StepContext, pod: KubeObject): Promise<void> {
-  const annotations = { [ANNOTATION.refreshed]: new Date().toISOString() };
+export async function hurry({ cluster, clock }: StepContext, pod: KubeObject): Promise<void> {
+  const annotations = { [ANNOTATION.refreshed]: new Date(clock.now()).toISOString() };
   await unless([403, 404], cluster.patch(refOf(pod), { metadata: { annotations } }));
 }
 
@@ -75,27 +75,27 @@ async function awaitContent(
   { container, path, stamp }: LiveFile,
   explain: (message: string) => void,
 ): Promise<string | undefined> {
-  const { timeoutMs, signal } = context;
-  const deadline = performance.now() + timeoutMs;
+  const { clock, timeoutMs, signal } = context;
+  const deadline = clock.elapsed() + timeoutMs;
   for (const pause = pauses(250, 5000); ; ) {
     const result = await run(context, pod, container, ['cat', stamp.path]);
     if (result.ended !== 'succeeded') return `cannot read the files in ${container}: ${describe(context, result)}`;
     if (result.output.includes(stamp.text)) return undefined;
-    if (performance.now() >= deadline) return `it still has the old ${path} after ${formatDuration(timeoutMs)}`;
+    if (clock.elapsed() >= deadline) return `it still has the old ${path} after ${formatDuration(timeoutMs)}`;
     explain(`pod ${pod.metadata.name} does not have the new ${path} yet`);
     // The kubelet may have seen the last change of the pod before it saw that of the files.
     await hurry(context, pod);
-    await sleep(pause.next().value, undefined, { signal });
+    await sleep(clock, pause.next().value, signal);
   }
 }
 
 /** A broken connection is tried again, as it says nothing against the pod. */
 async function run(context: StepContext, pod: KubeObject, container: string, command: string[]): Promise<ExecResult> {
-  const { cluster, timeoutMs, signal } = context;
+  const { cluster, clock, timeoutMs, signal } = context;
   for (let tries = 1; ; tries += 1) {
     const result = await exec(cluster.client, { pod: pod.metadata, container, command, timeoutMs, signal });
     if (result.ended !== 'unknown' || tries === TRIES) return result;
-    await sleep(500 * tries, undefined, { signal });
+    await sleep(clock, backoff({ firstMs: 500, longestMs: 2000 }, tries), signal);
   }
 }
 

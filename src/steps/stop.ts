@@ -1,60 +1,75 @@
-import { setTimeout as sleep } from 'node:timers/promises';
-import { type KubeObject, keyRef, type ObjectKey, refOf } from '../kube/object.ts';
+import { type KubeObject, keyRef, refOf } from '../kube/object.ts';
 import { losesPvcsWhenScaled, podSpec } from '../kube/workload.ts';
 import { pauses } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { at, listAt, numberAt, recordAt } from '../lib/json.ts';
 import type { Stopped } from '../plan/record.ts';
-import type { Start } from '../plan/step.ts';
-import { type StepContext, StepFailure, trackedRef } from './context.ts';
+import type { ActionOf, Start } from '../plan/step.ts';
+import { amendObject } from '../plan/transitions.ts';
+import { type StepContext, StepFailure, type StepHandler, trackedRef, withDeadline } from './context.ts';
 import { hasEnded, podsOf } from './pods.ts';
 
 /** A DaemonSet has no count, so it is stopped by asking for a node label that no node has. */
 const NO_NODE = 'trueup.dev/stopped';
 
+export const stopStep: StepHandler<ActionOf<'stop'>> = {
+  writes: true,
+  waits: true,
+  run: (context, action) => withDeadline(context, `stop ${action.key}`, (deadline) => stop(context, action, deadline)),
+};
+
+export const startStep: StepHandler<Start> = {
+  writes: true,
+  async run({ cluster, cache, record, records, waitingSince }, action) {
+    const { key } = action;
+    const stopped = record.stopped[key];
+    if (!stopped) return;
+    const workload = await cache.fetch(trackedRef(record, key));
+    const spec = workload && starting(workload, stopped, action);
+    if (spec) await cache.through(key, () => cluster.patch(refOf(workload), { spec }));
+    waitingSince.delete(key);
+    const isWhole = cache.get(key)?.fields === record.objects[key]?.fields;
+    await records.update(record.name, (draft) => {
+      delete draft.stopped[key];
+      // The stop took fields out of our apply's set, which must not pass for a hand edit later.
+      if (!isWhole) amendObject(draft, key, { fields: undefined });
+    });
+  },
+  assume({ record, live, setLive }, { key }) {
+    const before = live(key);
+    if (before?.replicas === 0) setLive(key, { ...before, replicas: record.stopped[key]?.replicas });
+    delete record.stopped[key];
+  },
+};
+
 /** Stops a service and waits until its pods are gone. How to start it again is recorded first. */
-export async function stopService(
+async function stop(
   context: StepContext,
-  key: ObjectKey,
-  apiVersion: string,
-  service: string,
+  { key, apiVersion, service }: ActionOf<'stop'>,
+  deadline: number,
 ): Promise<void> {
-  const { cluster, cache, record, signal, timeoutMs } = context;
+  const { cluster, cache, clock, record, records, signal, timeoutMs } = context;
   const ref = keyRef(key, apiVersion);
   const workload = await cache.fetch(ref);
   if (!workload) return;
   if (losesPvcsWhenScaled(workload)) {
     const remedy = 'Take it out of the stop step, or first release it with whenScaled: Retain.';
-    throw new StepFailure('rollout', key, `stopping it would delete its claims. ${remedy}`);
+    throw new StepFailure('rollout', key, `stopping it would delete its PVCs. ${remedy}`);
   }
   const suspended = at(workload, 'spec', 'suspend') === true;
-  record.stopped[key] ??= { service, apiVersion, replicas: numberAt(workload, 'spec', 'replicas'), suspended };
-  await context.records.save(record);
+  const before = { service, apiVersion, replicas: numberAt(workload, 'spec', 'replicas'), suspended };
+  if (!record.stopped[key]) await records.update(record.name, (draft) => void (draft.stopped[key] = { ...before }));
   await cache.through(key, () => cluster.patch(ref, { spec: stopping(workload) }));
-  const began = performance.now();
   for (const pause = pauses(50, 2000); ; ) {
-    await sleep(pause.next().value, undefined, { signal });
+    await sleep(clock, pause.next().value, signal);
     const left = await stillRunning(context, await cache.fetch(ref, signal));
     if (left.length === 0) return context.explain(key);
     const names = left.slice(0, 3).join(', ');
-    if (performance.now() - began > timeoutMs)
+    if (clock.elapsed() > deadline)
       throw new StepFailure('rollout', key, `not stopped after ${formatDuration(timeoutMs)}: ${names}`);
-    if (performance.now() - began > 1000) context.explain(key, `stopping: ${names}`);
+    if (clock.elapsed() > deadline - timeoutMs + 1000) context.explain(key, `stopping: ${names}`);
   }
-}
-
-export async function startService(
-  { cluster, cache, record, records, deadlines }: StepContext,
-  action: Start,
-): Promise<void> {
-  const stopped = record.stopped[action.key];
-  if (!stopped) return;
-  const workload = await cache.fetch(trackedRef(record, action.key));
-  const spec = workload && starting(workload, stopped, action);
-  if (spec) await cache.through(action.key, () => cluster.patch(refOf(workload), { spec }));
-  deadlines.delete(action.key);
-  delete record.stopped[action.key];
-  await records.save(record);
 }
 
 function stopping(workload: KubeObject): unknown {

@@ -1,53 +1,74 @@
-import { isRefilling, servesClaims } from '../features/pools/refill.ts';
 import { keyKind, type ObjectKey } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
 import { formatDuration } from '../lib/duration.ts';
 import { passes } from '../plan/live.ts';
 import { JOB } from '../plan/phases.ts';
-import { deadlineOf, type StepContext, StepFailure } from './context.ts';
+import type { ActionOf } from '../plan/step.ts';
+import { amendObject } from '../plan/transitions.ts';
+import { deadlineOf, type Excuse, type StepContext, StepFailure, type StepHandler, withDeadline } from './context.ts';
 import { examine } from './diagnose.ts';
-import { awaitJobEnd } from './job-watch.ts';
+import { awaitJobEnd, describeJobFailure } from './job-watch.ts';
 import { unstick } from './unstick.ts';
+
+export const waitStep: StepHandler<ActionOf<'wait'>> = {
+  writes: false,
+  waits: true,
+  run: (context, { key }) => awaitHealth(context, key),
+  assume({ live, setLive }, { key }) {
+    const before = live(key);
+    if (before) setLive(key, { ...before, health: { health: 'healthy', message: '' } });
+  },
+};
+
+export const holdSteadyStep: StepHandler<ActionOf<'hold-steady'>> = {
+  writes: false,
+  waits: true,
+  run: (context, action) =>
+    withDeadline(context, 'hold-steady', (latestStart) => awaitSteady(context, action, latestStart)),
+};
 
 /** Waits until a release may go on past an object, saying why it cannot yet. */
 export async function awaitHealth(context: StepContext, key: ObjectKey): Promise<void> {
   if (keyKind(key) === JOB) return awaitManifestJob(context, key);
-  const { cache, signal } = context;
+  const { cache, clock, signal } = context;
   const deadline = deadlineOf(context, key);
   const pause = pauses(1000, 10_000);
-  let nextLook = Math.min(performance.now() + pause.next().value, deadline);
+  let nextLook = Math.min(clock.elapsed() + pause.next().value, deadline);
   while (!passes(cache.get(key))) {
     const final = cache.get(key)?.health.final;
-    if (!final && performance.now() < nextLook) {
-      await cache.changed([key], nextLook - performance.now(), signal);
+    if (!final && clock.elapsed() < nextLook) {
+      await cache.changed([key], nextLook - clock.elapsed(), signal);
       continue;
     }
     const { why, expected } = await look(context, key);
     if (passes(cache.get(key))) break;
     if (final || context.isHopeless?.(key)) throw new StepFailure('rollout', key, why);
-    if (performance.now() >= deadline)
+    if (clock.elapsed() >= deadline)
       throw new StepFailure('rollout', key, `not healthy after ${formatDuration(context.timeoutMs)}: ${why}`);
     if (!expected) context.explain(key, why);
-    nextLook = Math.min(performance.now() + pause.next().value, deadline);
+    nextLook = Math.min(clock.elapsed() + pause.next().value, deadline);
   }
-  context.deadlines.delete(key);
+  context.waitingSince.delete(key);
   context.explain(key);
 }
 
 /** Waits until all have been healthy for a while on end. A lapse starts the count again. */
-export async function awaitSteady(context: StepContext, keys: readonly ObjectKey[], forMs: number): Promise<void> {
-  const { cache, signal } = context;
-  const deadline = performance.now() + context.timeoutMs + forMs;
-  for (let since = performance.now(); performance.now() - since < forMs; ) {
+async function awaitSteady(
+  context: StepContext,
+  { keys, forMs }: ActionOf<'hold-steady'>,
+  latestStart: number,
+): Promise<void> {
+  const { cache, clock, signal } = context;
+  for (let since = clock.elapsed(); clock.elapsed() - since < forMs; ) {
     const lapsed = keys.find((key) => !passes(cache.get(key)));
     if (!lapsed) {
-      await cache.changed(keys, since + forMs - performance.now(), signal);
+      await cache.changed(keys, since + forMs - clock.elapsed(), signal);
       continue;
     }
-    context.deadlines.set(lapsed, deadline - forMs);
+    context.waitingSince.set(lapsed, latestStart - context.timeoutMs);
     await awaitHealth(context, lapsed);
-    since = performance.now();
-    if (since + forMs > deadline)
+    since = clock.elapsed();
+    if (since > latestStart)
       throw new StepFailure('rollout', lapsed, `did not stay healthy for ${formatDuration(forMs)}`);
   }
 }
@@ -55,24 +76,23 @@ export async function awaitSteady(context: StepContext, keys: readonly ObjectKey
 /** What is `expected` is no news, and is told only if it lasts until the deadline. */
 async function look(context: StepContext, key: ObjectKey): Promise<{ why: string; expected: boolean }> {
   const { cluster, cache, record, signal } = context;
-  let refilling = false;
+  let excuse: Excuse | undefined;
   const { why } = await examine(context, { record, key }, signal, {
     isWell: () => passes(cache.get(key)),
     async prepare(object, pods) {
       // Only a release restarts pods. A workload that falls ill afterwards is reported and left alone.
-      const excuse = await unstick(cluster, object, pods, record.attempt !== undefined);
-      if (excuse) cache.excuse(key, excuse);
-      refilling = isRefilling(object, pods);
-      if (refilling && record.attempt && (await servesClaims(cluster, object, pods))) cache.excuse(key, '');
+      const note = await unstick(cluster, object, pods, record.attempt !== undefined);
+      excuse = await context.excuse(object, pods);
+      if (note || excuse === 'passes') cache.excuse(key, note ?? '');
     },
   });
-  return { why, expected: refilling && !record.attempt };
+  return { why, expected: excuse === 'expected' };
 }
 
 async function awaitManifestJob(context: StepContext, key: ObjectKey): Promise<void> {
   const end = await awaitJobEnd(context, key);
-  const tracked = context.record.objects[key];
   // One that expires at once can be gone before anybody looks. One that failed must not pass for such a Job later.
-  if (tracked) Object.assign(tracked, end.ended === 'failed' ? { hash: undefined } : { done: true });
-  if (end.ended === 'failed') throw new StepFailure('job', key, end.why);
+  const fact = end.ended === 'failed' ? { hash: undefined } : ({ done: true } as const);
+  context.records.note(context.record.name, (draft) => amendObject(draft, key, fact));
+  if (end.ended === 'failed') throw new StepFailure('job', key, describeJobFailure(end));
 }

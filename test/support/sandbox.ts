@@ -6,7 +6,7 @@ import { RULES_LABEL, type Rule } from '../../src/sandbox/nodes/behaviour.ts';
 import { type SandboxOptions, startSandbox } from '../../src/sandbox/sandbox.ts';
 
 async function send(kubeconfig: string, request: ApiRequest) {
-  const client = new Client(loadConnection({ kubeconfig }));
+  const client = Client.connect(loadConnection({ kubeconfig }));
   try {
     return await client.request(request);
   } finally {

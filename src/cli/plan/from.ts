@@ -1,6 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { compare } from '../../controller/preview/offline.ts';
 import { checkSyncOptions } from '../../controller/sync-options.ts';
+import { OFFLINE_HANDLERS } from '../../features/index.ts';
 import { childPath } from '../../lib/files.ts';
 import { type Hasher, keyedHasher } from '../../lib/hash.ts';
 import { cleanValue } from '../../plan/preview/inspect.ts';
@@ -10,7 +11,7 @@ import type { Snapshot } from '../../source/snapshot.ts';
 import type { Problem } from '../../stack/problem.ts';
 import type { Flags } from '../flags.ts';
 import { listedNodes, rendererOptions, withSnapshot } from '../offline.ts';
-import { syncOptionsOf } from '../online.ts';
+import { syncOptionsOf } from '../sync-options.ts';
 import { readStart, type Side } from './start.ts';
 
 type Unseen = NonNullable<Preview['unseen']>;
@@ -24,14 +25,15 @@ export async function previewFrom(flags: Flags, from: string): Promise<Preview> 
   const start = await readStart(flags, from, stack.settings.name, render);
   const then = start.is === 'there' ? start.side : undefined;
   const broken = [...(start.is === 'broken' ? stack.components.keys() : (then?.stack.broken.keys() ?? []))];
-  const orders = syncOptionsOf(flags);
-  checkSyncOptions(stack, orders, [...(then?.stack.components.keys() ?? []), ...broken]);
-  const unknown = broken.filter((name) => orders.only?.includes(name) ?? true);
-  const result = compare(
+  const options = syncOptionsOf(flags);
+  checkSyncOptions(stack, options, [...(then?.stack.components.keys() ?? []), ...broken]);
+  const unknown = broken.filter((name) => options.only?.includes(name) ?? true);
+  const result = await compare(
     { revision: start.revision, stack: then?.stack, unknown },
     stack,
     now.snapshot.revision,
-    orders,
+    options,
+    OFFLINE_HANDLERS,
   );
   const unseen = [...lockedFiles(then, now), ...(then ? placement(then, now, flags) : []), ...(result.unseen ?? [])];
   return cleanValue({ ...result, unseen, warnings: [...start.warnings, ...result.warnings] }, hideHashes);

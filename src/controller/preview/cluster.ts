@@ -1,73 +1,90 @@
-import { previewNodes } from '../../features/placement/preview.ts';
-import { planExpiry } from '../../features/pools/expiry.ts';
 import type { ObjectKey } from '../../kube/object.ts';
-import { messageOf, UserError } from '../../lib/errors.ts';
-import { followMoves } from '../../plan/moves.ts';
-import type { PlannedStep, Preview } from '../../plan/preview/model.ts';
-import { componentsToPlan, describeHeld, outline, passwordSection, section } from '../../plan/preview/outline.ts';
+import { UserError } from '../../lib/errors.ts';
+import { afterMoves } from '../../plan/moves.ts';
+import type { ComponentPlan, Preview } from '../../plan/preview/model.ts';
+import { componentsToPlan, describeHeld, outline, passwordSection } from '../../plan/preview/outline.ts';
 import { emptyRecord } from '../../plan/record.ts';
 import { whyNotNow } from '../../plan/windows.ts';
-import type { DesiredStack } from '../../render/desired.ts';
 import { formatProblem } from '../../stack/problem.ts';
-import type { SyncOptions } from '../engine.ts';
-import { learnReleasedSecrets } from '../observe.ts';
-import { decidePruning, planInputOf } from '../pruning.ts';
+import type { FeaturePreview } from '../feature.ts';
+import { type Feature, handlersWith } from '../feature.ts';
+import type { Goal } from '../goal.ts';
+import { learnReleasedSecrets, observe, readRelease } from '../observe.ts';
+import { decidePruning } from '../pruning.ts';
 import type { Session } from '../session.ts';
-import { type Notes, previewTurn } from './dry-run.ts';
+import { DryRun, type DryRunScope, diffsOf } from './dry-run.ts';
+import { dryRunDiff } from './dry-run-diff.ts';
 
-/** What a sync would do now, from the same planner. It writes nothing. */
-export async function preview(
+/** What a sync would do now, from the same reconcile. It writes nothing. */
+export async function previewCluster(
   session: Session,
-  stack: DesiredStack | undefined,
-  revision: string,
-  orders: SyncOptions,
+  features: readonly Feature[],
+  { input: before, stack, options }: Omit<Goal, 'pruning'>,
 ): Promise<Preview> {
-  const { redactor, passwords } = session;
-  const input = planInputOf(session, { id: revision }, stack, orders);
+  const { redactor, passwords, clock } = session;
   if (stack) await session.cache.judgeBy(stack.settings.health);
   // A value that was one component's secret may turn up in the diff of any other.
-  const outdated = [...input.records.values()].filter(
-    ({ name, released }) => stack && released?.hash !== input.index.components.get(name)?.hash,
+  const outdated = [...before.records.values()].filter(
+    ({ name, released }) => stack && released?.hash !== before.index.components.get(name)?.hash,
   );
   await Promise.all(outdated.map((record) => learnReleasedSecrets(session, record)));
-  // Only the records in memory change.
-  followMoves(input.index, session.records.components).release();
-  const pruning = await decidePruning(session, input, stack, orders.allowPrune);
-  const notes: Notes = { errors: [...input.broken.values()].filter(Boolean), warnings: [] };
-  const turns = await Promise.all(
+  const input = { ...before, records: afterMoves(before.index, before.records) };
+  const pruning = await decidePruning(session, input, stack, options.allowPrune);
+  const notes = { error: new Set([...input.broken.values()].filter(Boolean)), warning: new Set<string>() };
+  const scope: DryRunScope = {
+    goal: { input, pruning, options, stack },
+    handlers: handlersWith(features),
+    features,
+    report: (progress) =>
+      (progress.type === 'error' || progress.type === 'warning') && notes[progress.type].add(progress.message),
+    observe: (...asked) => observe(session, ...asked),
+    readRelease: (name, hash) => readRelease(session, name, hash),
+  };
+  const plans = await Promise.all(
     componentsToPlan(input).map((name) =>
-      previewTurn(session, input, input.records.get(name) ?? emptyRecord(name), pruning, notes).catch(
-        (error: unknown) => {
-          if (!(error instanceof UserError)) throw error;
-          notes.errors.push(redactor.clean(messageOf(error)));
-          return [];
-        },
-      ),
+      planOf(session, features, scope, name).catch((error: unknown) => {
+        if (!(error instanceof UserError)) throw error;
+        notes.error.add(redactor.clean(error.message));
+        return [];
+      }),
     ),
   );
-  // Only now has the redactor seen every Secret that a turn read.
-  const components = outline(input, turns.flat(), redactor.clean);
-  const closed = components.length > 0 && !orders.ignoreWindow && whyNotNow(stack?.settings.windows ?? [], Date.now());
+  // Only now has the redactor seen every Secret that a dry run read.
+  const components = outline(input, plans.flat(), redactor.clean);
+  const closed =
+    components.length > 0 && !options.ignoreWindow && whyNotNow(stack?.settings.windows ?? [], clock.now());
   const isLeft = (key: ObjectKey): boolean => !input.index.objects.has(key) && !pruning.deletable.has(key);
-  const nodes = stack && !orders.only ? await previewNodes(session, stack, orders, isLeft) : undefined;
-  const expired = (stack ? await planExpiry(session) : []).map(
-    (step): PlannedStep => ({ phase: 'prune', ...step, effects: [{ kind: 'deletes', reason: step.reason }] }),
+  const parts = await Promise.all(
+    features.map(async (each): Promise<FeaturePreview> => (stack && each.previewStack?.(stack, options, isLeft)) ?? {}),
   );
   return {
     stack: session.stack,
-    revision,
+    revision: input.revision.id,
     components: [
       ...passwordSection(passwords.home, passwords.missing(stack?.passwords)),
-      ...section('nodes', 'roles', nodes?.steps ?? []),
+      ...parts.flatMap((part) => part.before ?? []),
       ...components,
-      ...section('claims', 'expired', expired),
+      ...parts.flatMap((part) => part.after ?? []),
     ],
-    held: describeHeld([...pruning.held, ...Object.entries(nodes?.held ?? {})]),
+    held: [...describeHeld(pruning), ...parts.flatMap((part) => part.held ?? [])],
     warnings: [
       ...(stack?.warnings.map(formatProblem) ?? []),
-      ...notes.warnings,
+      ...notes.warning,
       ...(closed ? [`A sync would be refused now: ${closed}.`] : []),
     ],
-    errors: notes.errors,
+    errors: [...notes.error],
   };
+}
+
+async function planOf(
+  session: Session,
+  features: readonly Feature[],
+  scope: DryRunScope,
+  name: string,
+): Promise<ComponentPlan> {
+  const planned = await new DryRun(scope, name).outline();
+  const record = scope.goal.input.records.get(name) ?? emptyRecord(name);
+  const opening = await Promise.all(features.map(async (each) => each.previewComponent?.(record, scope.report) ?? []));
+  const dryRunDiffs = await diffsOf(planned.steps, (action) => dryRunDiff(session, planned, action, scope.report));
+  return { ...planned, dryRunDiffs, opening: opening.flat() };
 }

@@ -1,5 +1,5 @@
 import { unless } from '../../cluster/errors.ts';
-import { type KubeObject, keyRef, type ObjectKey, refOf } from '../../kube/object.ts';
+import { groupKind, type KubeObject, keyRef, type ObjectKey, refOf } from '../../kube/object.ts';
 import { configReferences, referenceKey } from '../../kube/references.ts';
 import { canonical } from '../../lib/json.ts';
 import { bodyOf } from '../../plan/body.ts';
@@ -7,19 +7,19 @@ import { removeFields } from '../../plan/fields.ts';
 import { foreignFields, ourFields } from '../../plan/ownership.ts';
 import { desiredAt } from '../../plan/preview/inspect.ts';
 import type { ComponentPlan, ConfigLookup, DryRunDiff } from '../../plan/preview/model.ts';
-import { contentsOf } from '../../plan/preview/mounts.ts';
 import type { Action } from '../../plan/step.ts';
 import type { Clients } from '../../steps/context.ts';
-import { rehearse } from '../preflight.ts';
+import { dryRunApply } from '../preflight.ts';
+import type { Report } from '../progress.ts';
 
 type Setting = Pick<ComponentPlan, 'input' | 'target' | 'previous'>;
 
-/** An object as it is, and as a step would leave it. What the API server refuses goes to `errors`. */
-export async function sight(
+/** An object as it is, and as a step would leave it. What the API server refuses is reported as an error. */
+export async function dryRunDiff(
   clients: Clients,
   setting: Setting,
   action: Action,
-  errors: string[],
+  report: Report,
 ): Promise<DryRunDiff | undefined> {
   if (action.do === 'run') {
     const before = setting.previous?.jobs.find(({ name }) => name === action.job.name)?.object;
@@ -27,8 +27,8 @@ export async function sight(
     return before && { before, after, config: await readConfig(clients, setting, before, after) };
   }
   if (action.do !== 'apply' || action.desired.version) return undefined;
-  const { result, failure, recreates } = await rehearse(clients, setting.input, action);
-  if (failure) errors.push(failure.message);
+  const { result, failure, recreates } = await dryRunApply(clients, setting.input, action);
+  if (failure) report({ type: 'error', message: failure.message });
   const before =
     failure || action.change === 'create' ? undefined : await clients.cluster.get(refOf(action.desired.object));
   if (!before) return undefined;
@@ -38,16 +38,10 @@ export async function sight(
 }
 
 /** An apply by itself leaves what kubectl added. The sync takes that over first, and the server then fills in defaults. */
-async function withoutForeignFields(
-  { cluster }: Clients,
-  live: KubeObject,
-  rehearsed: KubeObject,
-): Promise<KubeObject> {
-  const whole = canonical(rehearsed);
-  removeFields(rehearsed, foreignFields(live), ourFields(rehearsed)?.fieldsV1);
-  return canonical(rehearsed) === whole
-    ? rehearsed
-    : cluster.replace(rehearsed, { dryRun: true }).catch(() => rehearsed);
+async function withoutForeignFields({ cluster }: Clients, live: KubeObject, result: KubeObject): Promise<KubeObject> {
+  const whole = canonical(result);
+  removeFields(result, foreignFields(live), ourFields(result)?.fieldsV1);
+  return canonical(result) === whole ? result : cluster.replace(result, { dryRun: true }).catch(() => result);
 }
 
 /** The config that `before` names. It costs a request only for what is dropped or changed. */
@@ -74,6 +68,5 @@ async function readConfig(
 
 /** A Secret that was made or edited by hand has values that no release has. */
 function learnSecret({ redactor }: Clients, object: KubeObject | undefined): void {
-  for (const { form, value } of contentsOf(object).values())
-    if (form === 'secret') redactor.add(Buffer.from(value, 'base64').toString());
+  if (object && groupKind(object) === '/Secret') redactor.addSecret(object);
 }

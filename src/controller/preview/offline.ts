@@ -1,14 +1,13 @@
 import { Redactor } from '../../cluster/redactor.ts';
 import { describeKey, type KubeObject, keyGroup, keyKind, type ObjectKey } from '../../kube/object.ts';
 import { podTemplate } from '../../kube/workload.ts';
-import { messageOf, UserError } from '../../lib/errors.ts';
+import { UserError } from '../../lib/errors.ts';
 import { canonical } from '../../lib/json.ts';
 import { bodyOf } from '../../plan/body.ts';
-import { decide } from '../../plan/decision.ts';
-import type { PlanInput } from '../../plan/input.ts';
-import { followMoves } from '../../plan/moves.ts';
+import type { PlanInput, Pruning } from '../../plan/input.ts';
+import type { Live } from '../../plan/live.ts';
+import { afterMoves } from '../../plan/moves.ts';
 import { describeRelabelling, relabellings } from '../../plan/nodes.ts';
-import { type Installed, installOnPaper, offlineInput } from '../../plan/offline-input.ts';
 import { JOB } from '../../plan/phases.ts';
 import type { ComponentPlan, DryRunDiff, PlannedStep, Preview } from '../../plan/preview/model.ts';
 import {
@@ -19,17 +18,18 @@ import {
   passwordSection,
   section,
 } from '../../plan/preview/outline.ts';
-import { judgePruning, type Pruning } from '../../plan/prune.ts';
-import { emptyRecord } from '../../plan/record.ts';
+import { judgePruning, NO_PRUNING } from '../../plan/prune.ts';
+import type { ComponentRecord } from '../../plan/record.ts';
 import { StackIndex } from '../../plan/stack-index.ts';
 import type { Action } from '../../plan/step.ts';
 import { shortRevision } from '../../plan/transitions.ts';
-import { planTurn } from '../../plan/turn.ts';
 import type { DesiredComponent, DesiredStack } from '../../render/desired.ts';
 import { formatProblem } from '../../stack/problem.ts';
 import { isBuiltInGroup } from '../../stack/schema/health.ts';
-import type { SyncOptions } from '../engine.ts';
-import { approves, brokenOf } from '../pruning.ts';
+import type { Handlers } from '../../steps/handlers.ts';
+import { brokenOf } from '../goal.ts';
+import { approves, type SyncOptions } from '../sync-options.ts';
+import { DryRun, type DryRunScope, diffsOf } from './dry-run.ts';
 
 export interface Earlier {
   readonly revision: string;
@@ -39,34 +39,67 @@ export interface Earlier {
   readonly unknown: readonly string[];
 }
 
+interface Installed {
+  readonly records: Map<string, ComponentRecord>;
+  readonly objects: Map<ObjectKey, KubeObject>;
+  readonly live: Map<ObjectKey, Live | undefined>;
+}
+
 /** What a sync would do to a cluster that runs an earlier revision, and nothing else. Both must have one hasher. */
-export function compare(earlier: Earlier, stack: DesiredStack, revision: string, orders: SyncOptions): Preview {
+export async function compare(
+  earlier: Earlier,
+  stack: DesiredStack,
+  revision: string,
+  options: SyncOptions,
+  handlers: Handlers,
+): Promise<Preview> {
   const { name, prune } = stack.settings;
   const released = earlier.stack?.components ?? new Map<string, DesiredComponent>();
-  const installed = installOnPaper(name, earlier.revision, released);
-  const input = offlineInput(installed, {
-    stack: name,
-    revision: { id: revision },
-    index: new StackIndex(stack.components),
-    broken: new Map(brokenOf(stack)),
-    overrides: orders,
+  const offline = (input: PlanInput, pruning: Pruning): DryRunScope => ({
+    goal: { input, pruning, options: input.overrides, stack: undefined },
+    handlers,
+    features: [],
+    report: () => {},
+    observe: (same) => Promise.resolve(same),
+    readRelease: (component, hash) => Promise.resolve([released.get(component)].find((each) => each?.hash === hash)),
   });
-  followMoves(input.index, installed.records).release();
-  const approved = (key: ObjectKey): boolean => approves(orders.allowPrune, key, false);
+  const empty: PlanInput = {
+    stack: name,
+    revision: { id: earlier.revision },
+    index: new StackIndex(released),
+    broken: new Map(),
+    records: new Map(),
+    live: () => undefined,
+    outside: () => undefined,
+    autoscaled: new Set(),
+    overrides: {},
+  };
+  const { records, live, objects } = await installOnPaper(offline(empty, NO_PRUNING));
+  const index = new StackIndex(stack.components);
+  const input: PlanInput = {
+    ...empty,
+    revision: { id: revision },
+    index,
+    broken: new Map(brokenOf(stack)),
+    records: afterMoves(index, records),
+    live: (key) => live.get(key),
+    overrides: options,
+  };
+  const approved = (key: ObjectKey): boolean => approves(options.allowPrune, key, false);
   const pruning = judgePruning(input, { policy: prune, dataOwners: new Set(), approved });
   const { clean } = redactorOf(earlier.stack ? [earlier.stack, stack] : [stack]);
   const errors = [...input.broken.values()];
-  const turns = componentsToPlan(input)
-    .filter((component) => !earlier.unknown.includes(component))
-    .flatMap((component) => {
-      try {
-        return turnOf(component, input, installed, pruning, released.get(component));
-      } catch (error) {
-        if (!(error instanceof UserError)) throw error;
-        errors.push(clean(messageOf(error)));
-        return [];
-      }
-    });
+  const plans: ComponentPlan[] = [];
+  for (const component of componentsToPlan(input).filter((each) => !earlier.unknown.includes(each))) {
+    try {
+      const planned = await new DryRun(offline(input, pruning), component).outline();
+      const dryRunDiffs = await diffsOf(planned.steps, (action) => paperDiff(action, objects, planned.previous));
+      plans.push({ ...planned, dryRunDiffs, opening: [] });
+    } catch (error) {
+      if (!(error instanceof UserError)) throw error;
+      errors.push(clean(error.message));
+    }
+  }
   const passwords = [...(stack.passwords?.keys() ?? [])].filter((key) => !earlier.stack?.passwords?.has(key));
   const known = earlier.unknown.length === 0;
   return {
@@ -75,11 +108,11 @@ export function compare(earlier: Earlier, stack: DesiredStack, revision: string,
     from: earlier.revision,
     components: [
       ...passwordSection('new', known ? passwords.toSorted() : []),
-      ...section('nodes', 'roles', known && !orders.only ? labelSteps(earlier.stack, stack) : []),
-      ...outline(input, turns, clean),
+      ...section('nodes', 'roles', known && !options.only ? labelSteps(earlier.stack, stack) : []),
+      ...outline(input, plans, clean),
     ],
-    held: describeHeld(pruning.held),
-    unseen: blindSpots(earlier, turns, pruning),
+    held: describeHeld(pruning),
+    unseen: blindSpots(earlier, plans, pruning),
     warnings: stack.warnings.map(formatProblem),
     errors,
   };
@@ -87,32 +120,34 @@ export function compare(earlier: Earlier, stack: DesiredStack, revision: string,
 
 function redactorOf(stacks: readonly DesiredStack[]): Redactor {
   const redactor = new Redactor();
-  for (const { secrets, components } of stacks) {
-    for (const secret of secrets) redactor.add(secret);
-    for (const component of components.values()) redactor.addSecretsOf(component);
+  for (const [side, { secrets, components }] of stacks.entries()) {
+    redactor.set(`${side}`, secrets);
+    for (const component of components.values()) redactor.addSecretsOf(component, `${side}`);
   }
   return redactor;
 }
 
-function turnOf(
-  name: string,
-  input: PlanInput,
-  installed: Installed,
-  pruning: Pruning,
-  previous: DesiredComponent | undefined,
-): ComponentPlan {
-  const record = input.records.get(name) ?? emptyRecord(name);
-  const decision = decide(input, record);
-  const target = input.index.components.get(name);
-  const steps = planTurn(decision, target, { input, record, pruning });
-  const dryRunDiffs = steps.flatMap((step) => {
-    const dryRunDiff = sight(step.action, installed, previous);
-    return dryRunDiff ? [[step, dryRunDiff] as const] : [];
-  });
-  return { name, input, decision, target, previous, steps, dryRunDiffs: new Map(dryRunDiffs), scaling: [] };
+/** What a cluster would hold after a first install in which every step succeeded. */
+async function installOnPaper(scope: DryRunScope): Promise<Installed> {
+  const installed: Installed = { records: new Map(), objects: new Map(), live: new Map() };
+  const { index, revision } = scope.goal.input;
+  for (const name of index.components.keys()) {
+    const run = new DryRun(scope, name);
+    for (const { action } of (await run.outline()).steps) {
+      if (action.do !== 'apply') continue;
+      installed.objects.set(action.desired.key, bodyOf(action));
+      installed.live.set(action.desired.key, run.live(action.desired.key));
+    }
+    installed.records.set(name, { ...run.record, state: 'healthy', revision: revision.id });
+  }
+  return installed;
 }
 
-function sight(action: Action, { objects }: Installed, previous: DesiredComponent | undefined): DryRunDiff | undefined {
+function paperDiff(
+  action: Action,
+  objects: Installed['objects'],
+  previous: DesiredComponent | undefined,
+): DryRunDiff | undefined {
   const config = (key: string): KubeObject | undefined => objects.get(key);
   if (action.do === 'run') {
     const before = previous?.jobs.find(({ name }) => name === action.job.name)?.object;
@@ -141,16 +176,16 @@ function labelSteps(earlier: DesiredStack | undefined, { settings, placement }: 
 /** Where the cluster's records or objects could make a sync go another way. */
 function blindSpots(
   { revision, unknown }: Earlier,
-  turns: readonly ComponentPlan[],
+  plans: readonly ComponentPlan[],
   { deletable }: Pruning,
 ): Preview['unseen'] {
-  const upgrades = turns.some(({ decision }) => decision.go === 'release' && decision.attempt.kind === 'upgrade');
+  const upgrades = plans.some(({ attempt }) => attempt?.kind === 'upgrade' || attempt?.kind === 'back');
   const custom = [...deletable.keys()].find((key) => !isBuiltInGroup(keyGroup(key)));
   const doubts = [
     upgrades &&
-      'A changed image is taken to be new. Going back to one that the cluster ran before runs no upgrade step, and needs --force past an irreversible one.',
+      "Only versions tell here whether an image is older. A sync also asks the cluster's records and git's history: going back runs no upgrade step, and needs --force past an irreversible one.",
     custom &&
-      `If a custom resource such as ${describeKey(custom)} owns a claim or a StatefulSet, a sync holds the deletions.`,
+      `If a custom resource such as ${describeKey(custom)} owns a PVC or a StatefulSet, a sync holds the deletions.`,
   ];
   return [
     ...unknown.map((name) => ({

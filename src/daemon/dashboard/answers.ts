@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type { Deployer } from '../../controller/stack-controller.ts';
+import type { StackController } from '../../controller/stack-controller.ts';
 import { UserError } from '../../lib/errors.ts';
 import { detailOf, jobLog } from './detail.ts';
 import { diffReleases, historyOf } from './history.ts';
@@ -10,7 +10,7 @@ import type { Answers, Cursor, News, Question } from './questions.ts';
 import { topologyOf } from './topology.ts';
 
 export interface Leading {
-  readonly deployer: Deployer;
+  readonly controller: StackController;
   readonly journal: Journal;
 }
 
@@ -23,19 +23,19 @@ export async function answer(
   question: Question,
   over: () => boolean,
 ): Promise<Answers[keyof Answers]> {
-  const { deployer } = leader;
-  const { session } = deployer;
+  const { controller } = leader;
+  const { session } = controller;
   switch (question.about) {
     case 'news':
       return awaitNews(leader, question.after, over);
     case 'topology':
-      return topologyOf(deployer);
+      return topologyOf(controller);
     case 'history':
       return historyOf(session.records, question.component);
     case 'detail':
       return detailOf(session, question.component);
     case 'diff':
-      return diffReleases(deployer, question);
+      return diffReleases(controller, question);
     case 'log':
       return jobLog(session, question.component, question.job);
     default:
@@ -43,14 +43,14 @@ export async function answer(
   }
 }
 
-/** Looking costs no request, and so the engine needs no hook that would run with no page open. */
+/** Looking costs no request, and so the controller needs no hook that would run with no page open. */
 async function awaitNews(
-  { deployer, journal }: Leading,
+  { controller, journal }: Leading,
   after: Cursor | undefined,
   over: () => boolean,
 ): Promise<News> {
   for (let waited = 0; ; waited += LOOK_MS) {
-    const overview = overviewOf(deployer.session.records, deployer.engine);
+    const overview = overviewOf(controller.session.records, controller.view());
     const digest = createHash('sha256').update(JSON.stringify(overview)).digest('base64');
     const moments = journal.after(after?.term === journal.term ? after.number : 0);
     const cursor = { term: journal.term, number: journal.count, digest };

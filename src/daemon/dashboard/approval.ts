@@ -1,16 +1,16 @@
-import type { Engine } from '../../controller/engine.ts';
+import type { Answer } from '../../controller/answer.ts';
+import type { StackView } from '../../controller/stack-controller.ts';
 import { describeKey, type ObjectKey } from '../../kube/object.ts';
 import { UserError } from '../../lib/errors.ts';
-import type { Answer } from '../../requests/handlers.ts';
 import { heldIn } from './overview.ts';
 
 /**
  * Refuses any list but that of all that is held. The guards judge a revision's deletions together, so to approve some
  * could bring the rest under a limit, and those would then go unapproved.
  */
-export function checkApproval(engine: Engine, keys: readonly ObjectKey[]): void {
-  const { records } = engine;
-  const held = new Set(heldIn(records, engine).map(({ key }) => key));
+export function checkApproval(view: StackView, keys: readonly ObjectKey[]): void {
+  const { records } = view;
+  const held = new Set(heldIn(records, view).map(({ key }) => key));
   const stale = keys.find((key) => !held.has(key));
   const unseen = [...held].find((key) => !keys.includes(key));
   const odd = stale ?? unseen;
@@ -28,8 +28,8 @@ export function checkApproval(engine: Engine, keys: readonly ObjectKey[]): void 
 }
 
 /** Some guards yield to no approval. */
-export function approvalAnswer({ pruning }: Engine, keys: readonly ObjectKey[]): Answer {
-  const refusals = keys.flatMap((key) => pruning.held.get(key) ?? []);
+export function approvalAnswer({ goal }: StackView, keys: readonly ObjectKey[]): Answer {
+  const refusals = keys.flatMap((key) => goal.pruning.held.get(key)?.reason ?? []);
   const output = `Approved ${keys.length - refusals.length} of ${keys.length} held deletions.`;
   return refusals.length > 0 ? { ok: false, output, error: `${output} ${refusals[0]}.` } : { ok: true, output };
 }

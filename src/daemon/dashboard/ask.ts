@@ -1,4 +1,4 @@
-import { assertStarted, type Served } from '../served.ts';
+import { assertStarted, orNotReady, type Served } from '../served.ts';
 import { type Answers, type Question, unpack } from './questions.ts';
 
 /** Asks whichever process leads. The signal ends a wait for news in this one. */
@@ -8,6 +8,7 @@ export async function ask<Asked extends Question>(
   signal?: AbortSignal,
 ): Promise<Answers[Asked['about']]> {
   assertStarted(daemon);
-  const answer = daemon.leader?.show(question, signal) ?? daemon.request({ do: 'show', question }).then(unpack);
+  const answer =
+    daemon.leader?.show(question, signal) ?? daemon.request({ do: 'show', question }).then(orNotReady).then(unpack);
   return (await answer) as Answers[Asked['about']];
 }

@@ -1,7 +1,8 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import { NotReady } from '../../controller/answer.ts';
 import { type Frame, MOMENTS_KEPT, type Moment, type Overview } from '../../dashboard/model.ts';
 import { messageOf } from '../../lib/errors.ts';
-import { NotReady, type Served } from '../served.ts';
+import type { Served } from '../served.ts';
 import { ask } from './ask.ts';
 import { overviewOf } from './overview.ts';
 import type { Cursor } from './questions.ts';

@@ -4,7 +4,7 @@ import { BadRequest } from '../../controller/sync-options.ts';
 import type { Request } from '../../requests/schema.ts';
 import { refuse } from '../guards.ts';
 import { fieldsIn, textOf } from '../json-body.ts';
-import { assertStarted, type Served } from '../served.ts';
+import { assertStarted, orNotReady, type Served } from '../served.ts';
 import { ask } from './ask.ts';
 import { Feed } from './feed.ts';
 import { HELD_LISTED } from './overview.ts';
@@ -53,7 +53,7 @@ export function handlersOf(daemon: Served): Record<Name, Handler> {
       if (typeof body !== 'string') return body;
       const request = requestOf(fieldsIn(body, schema));
       assertStarted(daemon);
-      const { ok, output, error } = await daemon.request(request);
+      const { ok, output, error } = orNotReady(await daemon.request(request));
       return ok ? context.json({ output }) : refuse(context, 422, error ?? 'The daemon gave no result.');
     };
   }

@@ -1,4 +1,4 @@
-import type { Deployer } from '../../controller/stack-controller.ts';
+import type { StackController } from '../../controller/stack-controller.ts';
 import type { Diff, History, Release } from '../../dashboard/model.ts';
 import { UserError } from '../../lib/errors.ts';
 import type { ComponentRecord } from '../../plan/record.ts';
@@ -40,19 +40,20 @@ function releasesOf(record: ComponentRecord): Release[] {
 }
 
 export async function diffReleases(
-  { session: { records, redactor }, engine }: Deployer,
+  controller: StackController,
   { component, from, to }: { component: string; from?: string | undefined; to: string },
 ): Promise<Diff> {
+  const { records, redactor } = controller.session;
   const { name } = records.named(component);
   const read = async (hash: string): Promise<DesiredComponent> => {
     // A release that failed is not kept, but git may still name it.
-    const inGit = engine.input.index.components.get(name);
-    const release = inGit?.hash === hash ? inGit : await records.storedRelease(name, hash);
+    const inGit = controller.view().goal.input.index.components.get(name);
+    const release = inGit?.hash === hash ? inGit : await records.releases.read(name, hash);
     if (!release)
       throw new UserError(
         `One of these two releases of ${name} is no longer stored: only the last five healthy ones are. Compare the commits in git.`,
       );
-    redactor.addSecretsOf(release);
+    redactor.addSecretsOf(release, hash === to ? 'newer' : 'older');
     return release;
   };
   return diffComponents(from === undefined ? undefined : await read(from), await read(to), redactor.clean);

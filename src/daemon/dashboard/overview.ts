@@ -1,4 +1,4 @@
-import type { Engine } from '../../controller/engine.ts';
+import type { StackView } from '../../controller/stack-controller.ts';
 import type { Commit, Component, Held, Overview } from '../../dashboard/model.ts';
 import { describeKey } from '../../kube/object.ts';
 import type { ComponentRecord, Revision } from '../../plan/record.ts';
@@ -13,15 +13,15 @@ export function commitOf({ id, author, subject }: Revision): Commit {
   return { id, short: shortRevision(id), author: author && brief(author), subject: subject && brief(subject) };
 }
 
-/** Without the leader's engine, it is what the records alone say. */
-export function overviewOf(records: Records, engine?: Engine): Overview {
+/** Without the leader's view, it is what the records alone say. */
+export function overviewOf(records: Records, view?: StackView): Overview {
   const { stack } = records;
   const status = statusOf({ components: records.components, stack: { ...stack, heldPods: undefined } });
-  const held = heldIn(records, engine);
-  const faults = [...(engine?.faults ?? [])].slice(0, 10).map((fault) => brief(fault.join(': ')));
+  const held = heldIn(records, view);
+  const faults = [...(view?.faults ?? [])].slice(0, 10).map((fault) => brief(fault.join(': ')));
   const components = status.components.map(({ name, state, message, revision }): Component => {
     const record = records.components.get(name);
-    const inGit = engine?.input.index.components.has(name) ? engine.input.index.needs(name) : undefined;
+    const inGit = view?.goal.input.index.components.has(name) ? view.goal.input.index.needs(name) : undefined;
     return {
       name,
       state,
@@ -36,7 +36,9 @@ export function overviewOf(records: Records, engine?: Engine): Overview {
     stack: {
       name: stack.name,
       environment: stack.environment,
-      commit: commitOf(engine?.input.revision.id === status.revision ? engine.input.revision : { id: status.revision }),
+      commit: commitOf(
+        view?.goal.input.revision.id === status.revision ? view.goal.input.revision : { id: status.revision },
+      ),
       suspended: stack.suspended,
       problems: [...status.problems, ...faults],
       held: held.slice(0, HELD_LISTED),
@@ -50,14 +52,14 @@ function stampOf({ history, ended, started }: ComponentRecord): string {
   return [history.at(-1)?.time, ended.at(-1)?.uid, ...Object.values(started).map(({ uid }) => uid)].join();
 }
 
-export function heldIn({ components, stack }: Records, engine: Engine | undefined): Held[] {
+export function heldIn({ components, stack }: Records, view: StackView | undefined): Held[] {
   const held: Held[] = [];
   for (const { name, objects } of components.values()) {
     for (const key in objects) {
       if (objects[key]?.heldOf === undefined) continue;
       // The mark stays on a deletion that was approved, until the object is gone.
-      const reason = engine ? engine.pruning.held.get(key) : 'it left git';
-      if (reason) held.push({ key, subject: describeKey(key), component: name, reason });
+      const why = view ? view.goal.pruning.held.get(key) : { cause: 'it left git', reason: 'it left git' };
+      if (why) held.push({ key, subject: describeKey(key), component: name, ...why });
     }
   }
   for (const [key, reason] of Object.entries(stack.heldPods ?? {}))

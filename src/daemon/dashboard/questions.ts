@@ -1,12 +1,12 @@
 import { gunzipSync, gzipSync } from 'node:zlib';
+import type { Answer } from '../../controller/answer.ts';
 import type { Detail, Diff, History, Log, Moment, Overview, Topology } from '../../dashboard/model.ts';
 import { UserError } from '../../lib/errors.ts';
 import { stringAt } from '../../lib/json.ts';
-import type { Answer } from '../../requests/handlers.ts';
 
 // Only the leader has the steps, git's placement and the secrets to hide, so a standby passes each question on to it.
 
-/** How far the asker has followed. */
+/** How far the page has followed. */
 export interface Cursor {
   readonly term: string;
   readonly number: number;
@@ -37,13 +37,8 @@ export interface Answers {
   log: Log;
 }
 
-// The reply is a ConfigMap, which holds 1 MiB.
-const MOST_PACKED = 900 * 1024;
-
 export function pack(result: object): Answer {
   const packed = gzipSync(JSON.stringify(result)).toString('base64');
-  if (packed.length > MOST_PACKED)
-    throw new UserError("That is too much to pass to a standby. Open the leader's own dashboard.");
   return { ok: true, output: '', result: { packed } };
 }
 

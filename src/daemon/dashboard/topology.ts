@@ -1,5 +1,6 @@
 import { unless } from '../../cluster/errors.ts';
-import type { Deployer } from '../../controller/stack-controller.ts';
+import type { Goal } from '../../controller/goal.ts';
+import type { StackController } from '../../controller/stack-controller.ts';
 import type { Placed, Topology } from '../../dashboard/model.ts';
 import { roleLabelPrefix } from '../../kube/names.ts';
 import { type KubeObject, keyRef } from '../../kube/object.ts';
@@ -15,9 +16,9 @@ interface Row {
 }
 
 /** Where git lets each service run, and where its pods are. It lists, and never watches: a watch would outlive the page. */
-export async function topologyOf(deployer: Deployer): Promise<Topology> {
-  const { cluster } = deployer.session;
-  const rows = rowsOf(deployer);
+export async function topologyOf(controller: StackController): Promise<Topology> {
+  const { cluster } = controller.session;
+  const rows = rowsOf(controller.view().goal);
   const byName = new Map<string, Row[]>();
   for (const row of rows)
     byName.set(row.workload.metadata.name, [...(byName.get(row.workload.metadata.name) ?? []), row]);
@@ -34,7 +35,7 @@ export async function topologyOf(deployer: Deployer): Promise<Topology> {
   };
   for (const namespace of new Set(rows.map(({ workload }) => workload.metadata.namespace)))
     await cluster.list({ apiVersion: 'v1', kind: 'Pod', namespace }, {}, count);
-  const listed = await listNodes(deployer);
+  const listed = await listNodes(controller);
   const hosts = new Set(rows.flatMap(({ pods }) => [...pods.keys()]).filter(Boolean));
   return {
     nodes: listed ?? [...hosts].sort().map((name) => ({ name, roles: [], down: false })),
@@ -45,22 +46,22 @@ export async function topologyOf(deployer: Deployer): Promise<Topology> {
   };
 }
 
-function rowsOf({ engine, placement }: Deployer): Row[] {
-  const { components, objects } = engine.input.index;
+function rowsOf({ input, stack }: Goal): Row[] {
+  const { components, objects } = input.index;
   return [...components.values()].flatMap(({ name: component, services }) =>
     services.flatMap(({ name: service, key }): Row[] => {
       const workload = objects.get(key)?.desired.object;
       if (!workload || keyRef(key, '').kind === 'CronJob') return [];
       const { roles = [], nodes = [] } =
         [`${component}/${service}`, service]
-          .map((name) => placement?.services.get(name))
+          .map((name) => stack?.placement.services.get(name))
           .find((each) => each?.component === component) ?? {};
       return [{ workload, pods: new Map(), placed: { component, service, roles, allowed: roles.length ? nodes : [] } }];
     }),
   );
 }
 
-async function listNodes({ session }: Deployer): Promise<Node[] | undefined> {
+async function listNodes({ session }: StackController): Promise<Node[] | undefined> {
   const prefix = roleLabelPrefix(session.stack);
   const nodes: Node[] = [];
   const note = (node: KubeObject): boolean => {

@@ -4,7 +4,7 @@ import type { NotifyEvent } from '../../stack/model.ts';
 import { statusOf } from '../../state/status.ts';
 import { Digest } from './digest.ts';
 import type { Mention, Notice } from './notice.ts';
-import { isFailure, repairsDrift, type Watched } from './watched.ts';
+import { isFailure, type Watched } from './watched.ts';
 
 type Event<Type extends Progress['type']> = Extract<Progress, { type: Type }>;
 
@@ -48,7 +48,7 @@ export class Notifier {
     else if (progress.type === 'state') this.note(progress);
     else if (progress.type === 'settled') this.end(progress);
     else if (progress.type === 'unreadable') this.complain(progress);
-    else if (progress.type === 'step' && repairsDrift(progress)) {
+    else if (progress.type === 'step' && progress.cause === 'drift') {
       const { component: name, subject, reason } = progress;
       const state = this.records.components.get(name)?.state ?? 'progressing';
       this.digest.add('repaired', { name, state, message: `${subject} was ${reason}` });

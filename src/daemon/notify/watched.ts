@@ -2,7 +2,7 @@ import type { Progress } from '../../controller/progress.ts';
 import type { StackSettings } from '../../stack/model.ts';
 import type { Records } from '../../state/records.ts';
 
-/** The stack that this process leads, as a Deployer shows it. */
+/** The stack that this process leads, as a StackController shows it. */
 export interface Watched {
   readonly settings: Pick<StackSettings, 'notify' | 'environment'> | undefined;
   readonly session: { readonly records: Pick<Records, 'stack' | 'components'> };
@@ -12,11 +12,6 @@ export interface Listener {
   take(progress: Progress, watched: Watched): void;
   /** Sends what is left, for at most that long. */
   close(withinMs: number): Promise<void>;
-}
-
-/** Whether a step undoes an edit or a deletion that was made in the cluster. */
-export function repairsDrift({ verb, reason }: { readonly verb: string; readonly reason: string }): boolean {
-  return verb === 'repair' ? reason.startsWith('edited') : reason.endsWith('deleted from the cluster');
 }
 
 export function isFailure(state: string): boolean {

@@ -20,7 +20,7 @@ export function HeldDeletions({ stack: { held, heldCount } }: { stack: Stack }):
     body: () => ({ keys: held.map(({ key }) => key) }),
   };
   // The button is this page's way to follow the advice that a reason ends with.
-  const reasons = new Set(held.map(({ reason }) => reason.replace(/\. To go ahead, .*/, '')));
+  const reasons = new Set(held.map(({ reason, cause }) => cause ?? reason));
   return (
     <div class="held blocked">
       <Card title="Held deletions" aside={unlisted === 0 && <ActionButton action={approval} label="Approve…" />}>

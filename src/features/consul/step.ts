@@ -1,27 +1,40 @@
-import { type ConsulAction, forgetEntry } from '../../plan/consul.ts';
-import type { StepContext } from '../../steps/context.ts';
+import { forgetEntry } from '../../plan/consul.ts';
+import type { RecordChange, TrackedEntry } from '../../plan/record.ts';
+import type { ConsulAction } from '../../plan/step.ts';
+import type { StepContext, StepHandler } from '../../steps/context.ts';
+import type { Consul } from './consul.ts';
+
+export const consulOnPaper: Omit<StepHandler<ConsulAction>, 'run'> = {
+  writes: true,
+  assume({ record }, action) {
+    if (action.change === 'delete') forgetEntry(record, action.id);
+    else (record.consul ??= {})[action.id] = { workload: action.workload, hash: action.entry.hash };
+  },
+};
 
 /** Writes or removes one key or registration. It throws a ConsulError when that cannot be done now. */
-export async function changeConsul(
-  { consul, record, records, signal }: StepContext,
+export async function changeEntry(
+  consul: Consul,
+  { record, records, signal }: StepContext,
   action: ConsulAction,
 ): Promise<void> {
   const { id } = action;
   const known = record.consul?.[id]?.created;
   if (action.change === 'delete') {
     await consul.remove(id, known, signal);
-    return forgetEntry(record, id);
+    return records.note(record.name, (draft) => forgetEntry(draft, id));
   }
   const { entry, workload } = action;
+  const track =
+    (tracked: TrackedEntry): RecordChange =>
+    (draft) =>
+      void ((draft.consul ??= {})[id] = { ...tracked });
   const found = await consul.find(id, known, signal);
   let created = found.is === 'ours' ? found.created : undefined;
   if (found.is !== 'ours' || !found.matches(entry)) {
     // On record before it is written, but no sooner: what never reached Consul must not need Consul to be removed.
-    if (found.is !== 'foreign') {
-      (record.consul ??= {})[id] = { workload, created };
-      await records.save(record);
-    }
+    if (found.is !== 'foreign') await records.update(record.name, track({ workload, created }));
     created = await consul.write(entry, found, signal);
   }
-  (record.consul ??= {})[id] = { workload, created, hash: entry.hash };
+  records.note(record.name, track({ workload, created, hash: entry.hash }));
 }

@@ -144,7 +144,7 @@ export class Placer {
     const { changes, evict, held } = await this.planNodeDrain(stack, rules);
     signal.throwIfAborted();
     await this.relabel(changes);
-    const deadline = performance.now() + timeoutMs;
+    const deadline = this.cluster.client.clock.elapsed() + timeoutMs;
     await Promise.all(
       evict.map(async (pod) => {
         const refusal = await this.evict(pod, deadline, signal);
@@ -159,7 +159,14 @@ export class Placer {
       const { node, add, remove } = change;
       if (add.length + remove.length === 0) return;
       const reason = describeRelabelling(change);
-      this.report({ type: 'step', component: 'nodes', verb: 'label', subject: `Node ${node.name}`, reason });
+      this.report({
+        type: 'step',
+        component: 'nodes',
+        verb: 'label',
+        subject: `Node ${node.name}`,
+        reason,
+        cause: 'git',
+      });
       const labels = Object.fromEntries([
         ...add.map((label) => [label, 'true'] as const),
         ...remove.map((label) => [label, null] as const),
@@ -203,7 +210,7 @@ export class Placer {
     if (hasHostPath(pod)) return true;
     for (const volume of listAt(pod, 'spec', 'volumes')) {
       const name = stringAt(volume, 'persistentVolumeClaim', 'claimName');
-      const claim =
+      const pvc =
         name &&
         (await this.cluster.get({
           apiVersion: 'v1',
@@ -211,7 +218,7 @@ export class Placer {
           namespace: pod.metadata.namespace,
           name,
         }));
-      const bound = stringAt(claim, 'spec', 'volumeName');
+      const bound = stringAt(pvc, 'spec', 'volumeName');
       if (bound && isNodeBound(await this.cluster.own.get({ apiVersion: 'v1', kind: 'PersistentVolume', name: bound })))
         return true;
     }
@@ -227,6 +234,7 @@ export class Placer {
       verb: 'evict',
       subject: `Pod ${namespace}/${name}`,
       reason: 'its node lost the role',
+      cause: 'git',
     });
     return evictPod(this.cluster, pod, deadline, signal);
   }

@@ -48,7 +48,7 @@ export async function claimPods(clients: PoolClients, order: ClaimOrder, signal:
   checkFit(pool, grown, data);
   const began = performance.now();
   const draft = holderFor(clients.stack, pool, grown === undefined, waitMs + LONGEST_ON_CLAIM_MS + MARGIN_MS);
-  const holder = await cluster.create(draft, { urgent: true });
+  const holder = await cluster.createOnce(draft, { urgent: true });
   let joining: readonly KubeObject[] = [];
   try {
     const target = grown ?? holder;

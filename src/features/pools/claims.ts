@@ -1,4 +1,5 @@
 // A claim is one Service, which owns the claimed pods. Nothing else records it, so nothing can fall out of step.
+
 import type { Cluster } from '../../cluster/cluster.ts';
 import { hasStatus, unless } from '../../cluster/errors.ts';
 import { type KubeObject, type ObjectRef, refOf } from '../../kube/object.ts';

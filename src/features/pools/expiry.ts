@@ -1,3 +1,4 @@
+import PQueue from 'p-queue';
 import { isOutage } from '../../cluster/errors.ts';
 import { watchCollection } from '../../cluster/watch.ts';
 import type { Report } from '../../controller/progress.ts';
@@ -39,8 +40,8 @@ export class ClaimExpiry {
   /** By UID: the claims that have an end. */
   private readonly claims = new Map<string, KubeObject>();
   private timer: NodeJS.Timeout | undefined;
-  private wakeAt = Infinity;
-  private turn: Promise<void> = Promise.resolve();
+  private sweepAt = Infinity;
+  private readonly sweeps = new PQueue({ concurrency: 1 });
   private complaint = '';
 
   constructor(clients: PoolClients, report: Report) {
@@ -50,24 +51,24 @@ export class ClaimExpiry {
 
   /** Follows the namespaces on record, and ends what is due. A fault is reported and tried again, never thrown. */
   follow(): void {
-    if (this.clients.records.stack.poolNamespaces) this.turn = this.turn.then(() => this.sweep());
+    if (this.clients.records.stack.poolNamespaces) void this.sweeps.add(() => this.sweep());
   }
 
   /** Resolves when what was due at the last `follow` has been dealt with. */
   settled(): Promise<void> {
-    return this.turn;
+    return this.sweeps.onIdle();
   }
 
   close(): Promise<void> {
     this.closed.abort();
     clearTimeout(this.timer);
-    return this.turn;
+    return this.sweeps.onIdle();
   }
 
   private async sweep(): Promise<void> {
     if (this.closed.signal.aborted) return;
     clearTimeout(this.timer);
-    this.wakeAt = Infinity;
+    this.sweepAt = Infinity;
     const watches = await Promise.allSettled(
       (this.clients.records.stack.poolNamespaces ?? []).map((namespace) => this.watch(namespace)),
     );
@@ -76,17 +77,18 @@ export class ClaimExpiry {
     const failure = [...watches, ...endings].find((outcome) => outcome.status === 'rejected');
     if (failure) {
       this.complain(failure.reason);
-      return this.wakeBy(Date.now() + (isOutage(failure.reason) ? RETRY_MS : LONGEST_SLEEP_MS));
+      return this.sweepBy(Date.now() + (isOutage(failure.reason) ? RETRY_MS : LONGEST_SLEEP_MS));
     }
     this.complaint = '';
     // What is overdue and still here is suspended. To look at that again takes no request.
-    for (const end of [...this.claims.values()].map(endOf)) this.wakeBy(end > Date.now() ? end : Date.now() + RETRY_MS);
+    for (const end of [...this.claims.values()].map(endOf))
+      this.sweepBy(end > Date.now() ? end : Date.now() + RETRY_MS);
   }
 
   private async end(claim: KubeObject): Promise<void> {
     const uid = claim.metadata.uid ?? '';
     if (await endIfUnchanged(this.clients.cluster, claim))
-      this.report({ type: 'step', component: 'claims', ...describeEnd(claim) });
+      this.report({ type: 'step', component: 'claims', cause: 'git', ...describeEnd(claim) });
     // If it has changed, the watch brings it back.
     if (this.claims.get(uid) === claim) this.claims.delete(uid);
   }
@@ -113,13 +115,13 @@ export class ClaimExpiry {
     const end = metadata.deletionTimestamp ? Infinity : endOf(claim);
     if (end === Infinity) return void this.claims.delete(metadata.uid ?? '');
     this.claims.set(metadata.uid ?? '', { ...SERVICE, metadata });
-    this.wakeBy(end);
+    this.sweepBy(end);
   }
 
-  private wakeBy(time: number): void {
-    if (time >= this.wakeAt || this.closed.signal.aborted) return;
+  private sweepBy(time: number): void {
+    if (time >= this.sweepAt || this.closed.signal.aborted) return;
     clearTimeout(this.timer);
-    this.wakeAt = time;
+    this.sweepAt = time;
     this.timer = setTimeout(() => this.follow(), Math.min(Math.max(time - Date.now(), 0), LONGEST_SLEEP_MS));
   }
 

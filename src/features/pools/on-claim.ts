@@ -1,5 +1,5 @@
 import type { Cluster } from '../../cluster/cluster.ts';
-import { ApiError } from '../../cluster/errors.ts';
+import { ApiError, NoAnswer } from '../../cluster/errors.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { POOL_ANNOTATION } from '../../kube/pool.ts';
 import { UserError } from '../../lib/errors.ts';
@@ -34,14 +34,16 @@ export async function initialise(
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     throw new OnClaimFailed(
-      `onClaim failed for the pod ${name}: ${causeOf(error)}. Nothing was claimed, and the pool replaces the pod.`,
+      `onClaim failed for the pod ${name}: ${causeOf(error, request.timeoutMs)}. Nothing was claimed, and the pool replaces the pod.`,
     );
   }
 }
 
 /** Only the API server's words are passed on. The pod's own may quote its secrets, or the claimer's data. */
-function causeOf({ status, body, message }: ApiError): string {
-  if (status === 0) return message.replace(/^.*(no answer for \d+s)$/, '$1');
+function causeOf(error: ApiError, timeoutMs: number): string {
+  const { status, body, message } = error;
+  if (error instanceof NoAnswer) return `no answer for ${Math.round(timeoutMs / 1000)}s`;
+  if (status === 0) return message;
   // A long one is not cut, since a part of a secret could not be redacted any more.
   return stringAt(body, 'kind') === 'Status' && message.length <= 500 ? message : `it answered with HTTP ${status}`;
 }

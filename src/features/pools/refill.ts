@@ -1,11 +1,12 @@
 // A pool that is in use is often short of pods. That must neither raise an alarm nor roll a good version back.
+
 import type { Cluster } from '../../cluster/cluster.ts';
 import { unless } from '../../cluster/errors.ts';
-import { judgePod } from '../../health/pod.ts';
+import { isStuck, judgePod } from '../../health/pod.ts';
 import { LABEL } from '../../kube/names.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import { numberAt } from '../../lib/json.ts';
-import { isReady, isStuck } from '../../steps/pods.ts';
+import { isReady } from '../../steps/pods.ts';
 import { claimSelector, POD } from './claims.ts';
 import { isPool } from './pool.ts';
 

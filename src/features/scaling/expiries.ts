@@ -1,30 +1,28 @@
-import type { Queue } from '../../controller/work-queue.ts';
+import type { Controller } from '../../controller/feature.ts';
 import type { ComponentRecord } from '../../plan/record.ts';
 import { nextExpiry } from '../../plan/scaling.ts';
 
 interface Alarm {
-  /** A turn has dealt with all that ran out up to then. */
+  /** A reconcile has dealt with all that ran out up to then. */
   readonly since: number;
   readonly retryAt: number | undefined;
-  timer?: NodeJS.Timeout;
+  cancel?: () => void;
 }
 
 const RETRY_MS = 30_000;
-// Node's timers fire at once beyond this.
-const LONGEST_MS = 2 ** 31 - 1;
 
-/** Marks a component as due when an override or a wake runs out. The times are on record, so any leader knows them. */
+/** Has a component reconciled when an override or a wake runs out. The times are on record, so any leader knows them. */
 export class Expiries {
-  private readonly queue: Queue;
+  private readonly controller: Controller;
   private readonly alarms = new Map<string, Alarm>();
   private active: boolean;
 
-  constructor(queue: Queue, active: boolean) {
-    this.queue = queue;
-    this.active = active;
+  constructor(controller: Controller) {
+    this.controller = controller;
+    this.active = controller.isDaemon;
   }
 
-  /** Called by each turn. */
+  /** Called by each reconcile. */
   seen(record: ComponentRecord, since: number, refused: boolean): void {
     this.arm(record, { since, retryAt: refused ? since + RETRY_MS : undefined });
   }
@@ -36,16 +34,18 @@ export class Expiries {
 
   close(): void {
     this.active = false;
-    for (const { timer } of this.alarms.values()) clearTimeout(timer);
+    for (const { cancel } of this.alarms.values()) cancel?.();
   }
 
   private arm(record: ComponentRecord, alarm: Alarm): void {
-    clearTimeout(this.alarms.get(record.name)?.timer);
+    const { clock } = this.controller.session;
+    this.alarms.get(record.name)?.cancel?.();
     this.alarms.delete(record.name);
     const next = (): number => Math.min(nextExpiry(record, alarm.since) ?? Infinity, alarm.retryAt ?? Infinity);
     if (!this.active || next() === Infinity) return;
-    const ring = (): void => (next() <= Date.now() ? this.queue.mark(record.name, true) : this.arm(record, alarm));
-    alarm.timer = setTimeout(ring, Math.min(Math.max(next() - Date.now(), 0), LONGEST_MS));
+    const ring = (): void =>
+      next() <= clock.now() ? this.controller.enqueue(record.name, { interrupt: true }) : this.arm(record, alarm);
+    alarm.cancel = clock.after(next() - clock.now(), ring);
     this.alarms.set(record.name, alarm);
   }
 }

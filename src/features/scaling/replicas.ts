@@ -1,17 +1,17 @@
-import type { Engine } from '../../controller/engine.ts';
+import { NotReady } from '../../controller/answer.ts';
+import type { Controller } from '../../controller/feature.ts';
 import { learnReleasedSecrets } from '../../controller/observe.ts';
 import { describeKey, type KubeObject, keyKind, keyRef, type ObjectKey } from '../../kube/object.ts';
 import { isServiceKind } from '../../kube/workload.ts';
 import { UserError } from '../../lib/errors.ts';
-import type { ComponentRecord } from '../../plan/record.ts';
-import type { Scaling } from '../../plan/scaling.ts';
+import type { ComponentRecord, Scaling } from '../../plan/record.ts';
+import { amendObject } from '../../plan/transitions.ts';
 import { didYouMean } from '../../stack/nearest.ts';
+import { isSuspended } from '../../state/status.ts';
 import { trackedRef } from '../../steps/context.ts';
 import { type Examination, examine } from '../../steps/diagnose.ts';
+import type { Expiries } from './expiries.ts';
 import { planRescalings, rescale } from './rescale.ts';
-
-/** A refusal that time may lift. */
-export class NotNow extends UserError {}
 
 export interface Counted {
   /** As it was asked for. */
@@ -21,19 +21,20 @@ export interface Counted {
 }
 
 /** What `wake` and `scale` share: they change a count at once, whatever its component is in the middle of. */
-export class Counts {
-  private readonly engine: Engine;
-  private readonly turns = new Map<ObjectKey, Promise<unknown>>();
+export class Replicas {
+  private readonly controller: Controller;
+  private readonly expiries: Expiries;
 
-  constructor(engine: Engine) {
-    this.engine = engine;
+  constructor(controller: Controller, expiries: Expiries) {
+    this.controller = controller;
+    this.expiries = expiries;
   }
 
   /** From the records, so it needs neither git nor a request. A name may have its kind or namespace before it. */
   find(service: string): Counted {
     const parts = service.split('/');
     const name = parts.pop() ?? '';
-    const records = [...this.engine.records.components.values()];
+    const records = [...this.controller.session.records.components.values()];
     const among = (chosen: (key: ObjectKey) => boolean): Counted[] =>
       records.flatMap((record) =>
         Object.keys(record.objects)
@@ -55,75 +56,64 @@ export class Counts {
   check(counted: Counted): void {
     const { record } = counted;
     this.checkStarted(counted);
-    if (this.engine.isSuspended(record)) throw new NotNow(`${record.name} is suspended. Run \`trueup resume\` first.`);
+    if (isSuspended(this.controller.session.records, record.name))
+      throw new NotReady(`${record.name} is suspended. Run \`trueup resume\` first.`);
   }
 
   checkStarted({ service, record, key }: Counted): void {
     if (record.stopped[key])
-      throw new NotNow(
+      throw new NotReady(
         `An upgrade of ${record.name} has stopped ${service}, and only that starts it again. \`trueup status\` shows how far it is.`,
       );
   }
 
   /**
-   * Records what `decide` returns, and carries it out. The component's turn is cut short meanwhile, so that no step can
+   * Records what `decide` returns, and carries it out. The component's reconcile is interrupted meanwhile, so that no step can
    * stop the service between the look and the write.
    */
   change(
-    { service, key }: Counted,
+    { service, record: owner }: Counted,
     decide: (counted: Counted, workload: KubeObject) => Scaling | Promise<Scaling>,
     signal: AbortSignal,
   ): Promise<void> {
-    const { engine } = this;
-    const owns = (name: string): boolean => engine.records.components.get(name)?.objects[key] !== undefined;
-    const work = async (): Promise<void> => {
+    const { controller } = this;
+    const { cache, records, clock } = controller.session;
+    return controller.exclusive(owner.name, async () => {
       const counted = this.find(service);
-      const { record } = counted;
-      const workload = await engine.cache.fetch(trackedRef(record, key), signal);
+      const { record, key } = counted;
+      if (record !== owner) throw new NotReady(`${service} has just moved to the component ${record.name}. Try again.`);
+      const workload = await cache.fetch(trackedRef(record, key), signal);
       if (!workload || workload.metadata.uid !== record.objects[key]?.uid)
-        throw new NotNow(`${describeKey(key)} is not in the cluster yet. \`trueup status\` says why.`);
+        throw new NotReady(`${describeKey(key)} is not in the cluster yet. \`trueup status\` says why.`);
       const scaling = await decide(counted, workload);
-      const run = engine.runOn(record, signal);
-      Object.assign(record.objects[key] ?? {}, scaling);
+      await records.update(record.name, (draft) => amendObject(draft, key, scaling));
       try {
-        await run.save();
-        if (engine.isSuspended(record)) return;
-        for (const rescaling of await planRescalings(engine, record, Date.now(), key)) await rescale(run, rescaling);
+        if (isSuspended(records, record.name)) return;
+        const context = await controller.stepContext(record.name, signal);
+        for (const rescaling of await planRescalings(context, record, clock.now(), key))
+          await rescale(context, rescaling, controller.report);
       } catch (error) {
-        // It is on record, so a turn goes on from there.
+        // It is on record, so a reconcile goes on from there.
         this.lookAgain(counted);
         throw error;
       } finally {
-        engine.expiries.changed(record);
+        this.expiries.changed(record);
       }
-    };
-    const result = (this.turns.get(key) ?? Promise.resolve()).then(() => engine.queue.pause(owns, work));
-    this.turns.set(
-      key,
-      result.catch(() => {}),
-    );
-    return result;
+    });
   }
 
-  /** A command with no daemon starts no turn, which might go on with a release that nobody asked for. */
+  /** A command with no daemon starts no reconcile, which might go on with a release that nobody asked for. */
   lookAgain({ record }: Counted): void {
-    if (this.engine.persistent) this.engine.queue.mark(record.name, false);
-  }
-
-  /** Resolves when the changes that have begun are over. */
-  async settled(): Promise<void> {
-    await Promise.all(this.turns.values());
+    if (this.controller.isDaemon) this.controller.enqueue(record.name);
   }
 
   /** How long the component lets a wait take. */
   async timeoutOf({ record }: Counted, signal: AbortSignal): Promise<number> {
-    const run = this.engine.runOn(record, signal);
-    await run.target(record.released?.hash ?? record.attempt?.hash);
-    return run.context(signal).timeoutMs;
+    return (await this.controller.stepContext(record.name, signal)).timeoutMs;
   }
 
   look(counted: Counted, signal: AbortSignal): Promise<Examination> {
-    const { engine } = this;
-    return examine(engine, counted, signal, { prepare: () => learnReleasedSecrets(engine, counted.record) });
+    const { session } = this.controller;
+    return examine(session, counted, signal, { prepare: () => learnReleasedSecrets(session, counted.record) });
   }
 }

@@ -1,5 +1,7 @@
 import { unless } from '../../cluster/errors.ts';
-import type { Deployer } from '../../controller/stack-controller.ts';
+import type { Answer } from '../../controller/answer.ts';
+import type { Controller } from '../../controller/feature.ts';
+import type { Session } from '../../controller/session.ts';
 import { describeKey, type KubeObject, keyOf, keyRef } from '../../kube/object.ts';
 import { losesPvcsWhenScaled } from '../../kube/workload.ts';
 import { formatDuration } from '../../lib/duration.ts';
@@ -7,11 +9,11 @@ import { messageOf, UserError } from '../../lib/errors.ts';
 import { numberAt } from '../../lib/json.ts';
 import { ignoredPointers } from '../../plan/fields.ts';
 import { passes } from '../../plan/live.ts';
-import { formatTime, mayRest, type Scaling } from '../../plan/scaling.ts';
+import type { Scaling } from '../../plan/record.ts';
+import { formatTime, mayRest } from '../../plan/scaling.ts';
 import { scaleTarget } from '../../plan/stack-index.ts';
-import type { Answer } from '../../requests/handlers.ts';
 import { trackedRef } from '../../steps/context.ts';
-import type { Counted } from './replicas.ts';
+import type { Counted, Replicas } from './replicas.ts';
 import { lastApplied } from './rescale.ts';
 
 export interface Scale {
@@ -24,60 +26,67 @@ export interface Scale {
 
 /** Begins, replaces or ends an override, and waits for the pods. */
 export async function scale(
-  deployer: Deployer,
+  controller: Controller,
+  replicas: Replicas,
   { service, to, timeoutMs }: Scale,
   signal: AbortSignal,
 ): Promise<Answer> {
-  const { counts, engine } = deployer;
-  const counted = counts.find(service);
+  const { session } = controller;
+  const counted = replicas.find(service);
   const { record, key } = counted;
   const { kind } = keyRef(key, '');
   if (kind !== 'Deployment' && kind !== 'StatefulSet')
     throw new UserError(`${service} is a ${kind}, which has no count. Only a Deployment or StatefulSet can be scaled.`);
   if (!to && !record.objects[key]?.override) return { ok: true, output: `${service} has no override.` };
-  await engine.cache.observe([trackedRef(record, key)]);
+  await session.cache.observe([trackedRef(record, key)]);
   let until = 0;
   const decide = async (current: Counted, workload: KubeObject): Promise<Scaling> => {
-    if (to) await checkScalable(deployer, current, workload, to.replicas);
-    counts.check(current);
-    if (to?.replicas === 0 && !mayRest({ record: current.record, healthy: passes(engine.cache.get(key)) }))
+    if (to) await checkScalable(session, current, workload, to.replicas);
+    replicas.check(current);
+    if (to?.replicas === 0 && !mayRest({ record: current.record, healthy: passes(session.cache.get(key)) }))
       throw new UserError(
         `${service} is in a rollout that is not healthy yet, and with no pods it would pass for a success. Wait for its end, or run \`trueup rollback ${record.name}\`.`,
       );
     const earlier = current.record.objects[key]?.override;
-    until = Date.now() + (to?.forMs ?? 0);
+    until = session.clock.now() + (to?.forMs ?? 0);
     if (!to) return { override: earlier && { ...earlier, until } };
     const before = earlier?.before ?? numberAt(workload, 'spec', 'replicas') ?? 1;
     return { override: { replicas: to.replicas, until, before } };
   };
-  await counts.change(counted, decide, signal).catch((error: unknown) => {
+  await replicas.change(counted, decide, signal).catch((error: unknown) => {
     if (!to || record.objects[key]?.override?.until !== until) throw error;
-    const cause = engine.redactor.clean(messageOf(error));
+    const cause = session.redactor.clean(messageOf(error));
     throw new UserError(
       `${cause}\nThe override stays on record, and is tried again. To drop it, run \`trueup scale ${service} --end\`.`,
     );
   });
   const output = to
     ? `${service} is scaled to ${to.replicas} until ${formatTime(until)}.`
-    : `The override of ${service} has ended, and it is at ${engine.cache.get(key)?.replicas}.`;
-  if (to && !engine.persistent)
-    deployer.report({
+    : `The override of ${service} has ended, and it is at ${session.cache.get(key)?.replicas}.`;
+  if (to && !controller.isDaemon)
+    controller.report({
       type: 'warning',
       message: 'No daemon is running, so the override ends only at the first sync after its time.',
     });
-  const error = await awaitPods(deployer, counted, timeoutMs ?? (await counts.timeoutOf(counted, signal)), signal);
+  const error = await awaitPods(
+    session,
+    replicas,
+    counted,
+    timeoutMs ?? (await replicas.timeoutOf(counted, signal)),
+    signal,
+  );
   return { ok: error === undefined, output, error };
 }
 
 async function checkScalable(
-  { session }: Deployer,
+  session: Session,
   { service, record, key }: Counted,
   workload: KubeObject,
   replicas: number,
 ): Promise<void> {
   if (losesPvcsWhenScaled(workload))
     throw new UserError(
-      `${service} deletes its claims when it is scaled down, at the end of an override too. To scale it to ${replicas}, change git.`,
+      `${service} deletes its PVCs when it is scaled down, at the end of an override too. To scale it to ${replicas}, change git.`,
     );
   const scope = {
     apiVersion: 'autoscaling/v2',
@@ -100,19 +109,19 @@ async function checkScalable(
 
 /** Returns why they are not ready in time. */
 async function awaitPods(
-  { engine, counts }: Deployer,
+  { cache, clock }: Session,
+  replicas: Replicas,
   counted: Counted,
   timeoutMs: number,
   signal: AbortSignal,
 ): Promise<string | undefined> {
-  const { cache } = engine;
   const { service, key } = counted;
-  const deadline = performance.now() + timeoutMs;
-  while (!passes(cache.get(key)) && performance.now() < deadline)
-    await cache.changed([key], deadline - performance.now(), signal);
-  const why = passes(cache.get(key)) ? '' : (await counts.look(counted, signal)).why;
+  const deadline = clock.elapsed() + timeoutMs;
+  while (!passes(cache.get(key)) && clock.elapsed() < deadline)
+    await cache.changed([key], deadline - clock.elapsed(), signal);
+  const why = passes(cache.get(key)) ? '' : (await replicas.look(counted, signal)).why;
   if (passes(cache.get(key))) return undefined;
   // So that the status tells of it too.
-  counts.lookAgain(counted);
+  replicas.lookAgain(counted);
   return `The count stands, but ${service} is not healthy after ${formatDuration(timeoutMs)}: ${why}`;
 }

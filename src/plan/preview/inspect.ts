@@ -13,7 +13,7 @@ export interface Inspection {
   readonly files: readonly FileChange[];
 }
 
-/** Two stored releases are compared with no world. */
+/** Two stored releases are compared with no cluster. */
 type Sides = Pick<ComponentPlan, 'previous' | 'target'> & Partial<Pick<ComponentPlan, 'input'>>;
 
 export const VERSION_SUFFIX = /-[\da-f]{20}$/;

@@ -1,9 +1,10 @@
 import type { KubeObject, ObjectKey } from '../../kube/object.ts';
 import type { DesiredComponent } from '../../render/desired.ts';
-import type { Decision } from '../decision.ts';
+import type { Verb } from '../describe.ts';
 import type { FieldChange } from '../diff.ts';
 import type { PlanInput } from '../input.ts';
 import type { Phase } from '../phases.ts';
+import type { Attempt, Status } from '../record.ts';
 import type { Step } from '../step.ts';
 
 // A Preview is what `plan -o json` prints: a field may be added here, but none may change its meaning.
@@ -32,7 +33,7 @@ export interface Effect {
 
 export interface PlannedStep {
   readonly phase: Phase;
-  readonly verb: string;
+  readonly verb: Verb;
   readonly subject: string;
   readonly reason: string;
   readonly changes?: readonly PlannedChange[];
@@ -76,17 +77,22 @@ export interface DryRunDiff {
   readonly recreates?: boolean;
 }
 
-/** One component's turn, planned and looked into, and not yet put in words. */
+/** A dry run of one component's reconcile, not yet put in words. */
 export interface ComponentPlan {
   readonly name: string;
+  /** As things stand before any step. */
   readonly input: PlanInput;
-  readonly decision: Decision;
+  /** The release that it would carry out, if any. */
+  readonly attempt: Attempt | undefined;
+  /** Why git's version would not be released. */
+  readonly status: Status | undefined;
   readonly target: DesiredComponent | undefined;
   /** The release that runs now. */
   readonly previous: DesiredComponent | undefined;
   readonly steps: readonly Step[];
   readonly dryRunDiffs: ReadonlyMap<Step, DryRunDiff>;
-  readonly scaling: readonly PlannedStep[];
+  /** What features would do before the steps. */
+  readonly opening: readonly PlannedStep[];
 }
 
 /** Clears secret values out of a text. */

@@ -1,7 +1,7 @@
-import { describeKey, type ObjectKey } from '../../kube/object.ts';
-import { describeAction, writes } from '../describe.ts';
+import { describeKey } from '../../kube/object.ts';
+import { describeAction } from '../describe.ts';
 import { whyClosed } from '../gates.ts';
-import type { PlanInput } from '../input.ts';
+import type { PlanInput, Pruning } from '../input.ts';
 import { reachable } from '../stack-index.ts';
 import type { Step } from '../step.ts';
 import { describeAttempt } from '../transitions.ts';
@@ -9,9 +9,9 @@ import { effectsOf, effectsOfApply } from './effects.ts';
 import { inspect, inspectFiles } from './inspect.ts';
 import type { Clean, ComponentPlan, PlannedComponent, PlannedStep, Preview } from './model.ts';
 
-// Puts planned turns in words, whether a cluster or an earlier commit said how things stand.
+// Puts dry runs in words, whether a cluster or an earlier commit said how things stand.
 
-/** The components that get a turn. */
+/** The components that a sync would reconcile. */
 export function componentsToPlan({ index, records, broken, overrides }: PlanInput): string[] {
   const all = new Set([...index.components.keys(), ...records.keys()]);
   return [...all].filter((name) => !broken.get(name) && (overrides.only?.includes(name) ?? true));
@@ -42,13 +42,13 @@ export function labelStep(node: string, reason: string): PlannedStep {
   return { phase: 'foundation', verb: 'label', subject: `Node ${node}`, reason };
 }
 
-export function describeHeld(held: Iterable<readonly [ObjectKey, string]>): Preview['held'] {
-  return [...held].map(([key, reason]) => ({ subject: describeKey(key), reason }));
+export function describeHeld({ held }: Pruning): Preview['held'] {
+  return [...held].map(([key, { reason }]) => ({ subject: describeKey(key), reason }));
 }
 
 function outlineComponent(plan: ComponentPlan, clean: Clean): PlannedComponent | undefined {
-  const { name, input, decision, scaling } = plan;
-  // A gate or a deletion can be in two of the plans that a turn is made of.
+  const { name, input, attempt, status, opening } = plan;
+  // A gate or a deletion can be in two of the plans that a reconcile is made of.
   const once = new Map<Step | string, PlannedStep>();
   let changes = false;
   for (const step of plan.steps) {
@@ -56,15 +56,14 @@ function outlineComponent(plan: ComponentPlan, clean: Clean): PlannedComponent |
     const planned = outlineStep(plan, step, clean);
     if (!planned) continue;
     once.set(action.do === 'gate' || action.do === 'delete' ? planned.subject : step, planned);
-    changes ||= writes(action) || action.do === 'finish' || action.do === 'skip';
+    changes ||= planned.verb !== 'wait';
   }
-  const status = 'status' in decision ? decision.status : undefined;
-  if (!changes && scaling.length === 0 && !(status && input.index.components.has(name))) return undefined;
-  const steps = [...scaling, ...once.values()];
+  const inGit = input.index.components.has(name);
+  if (!changes && opening.length === 0 && !(status && inGit)) return undefined;
+  const steps = [...opening, ...once.values()];
+  if (attempt) return { name, summary: describeAttempt(attempt), steps };
   if (status) return { name, summary: status.message, blocked: true, steps };
-  if ('attempt' in decision) return { name, summary: describeAttempt(decision.attempt), steps };
-  if (decision.go === 'remove') return { name, summary: 'left git', steps };
-  if (decision.go === 'await-jobs') return { name, summary: 'plans again once its jobs end', steps };
+  if (!inGit && !input.broken.has(name)) return { name, summary: 'left git', steps };
   return { name, summary: changes ? 'repair' : 'scaling', steps };
 }
 
@@ -75,7 +74,7 @@ function outlineStep(plan: ComponentPlan, step: Step, clean: Clean): PlannedStep
   const { subject } = description;
   const dryRunDiff = plan.dryRunDiffs.get(step);
   const { verb, reason } = dryRunDiff?.recreates
-    ? { verb: 'recreate', reason: 'an immutable field changes' }
+    ? { verb: 'recreate' as const, reason: 'an immutable field changes' }
     : { verb: description.verb, reason: step.reason };
   const seen = dryRunDiff && action.do === 'apply' ? { ...dryRunDiff, ...inspect(plan, dryRunDiff, clean) } : undefined;
   // Ownership that moved with no change of value is put right by the next sync, and is nothing to review.

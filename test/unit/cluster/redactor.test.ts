@@ -9,7 +9,7 @@ const SECRET = 'p@ss/word1-of-the-database';
 
 function knowing(...values: string[]) {
   const redactor = new Redactor();
-  for (const value of values) redactor.add(value);
+  redactor.set('known', values);
   return redactor;
 }
 
@@ -45,4 +45,13 @@ test("Consul's answer is redacted before it is shortened", async () => {
   const client = new ConsulClient({ url: new URL(url) }, () => {}, knowing(SECRET).clean);
   const request = client.request({ method: 'GET', path: ['kv', 'a'], signal: new AbortController().signal });
   await expect(request).rejects.toThrow('x***y');
+});
+
+test('of many large versions of one Secret only the newest are remembered, and no small value gives way', () => {
+  const redactor = knowing(SECRET);
+  redactor.set('known', []);
+  const version = (number: number) => `${number}.`.padEnd(400_000, 'x');
+  for (let number = 0; number < 20; number += 1) redactor.set('large', [version(number)]);
+  const masked = [0, 18, 19].map((number) => redactor.clean(version(number)) === '***');
+  expect([masked, redactor.clean(SECRET)]).toEqual([[false, true, true], '***']);
 });

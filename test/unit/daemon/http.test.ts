@@ -2,8 +2,9 @@ import { createHmac } from 'node:crypto';
 import { once } from 'node:events';
 import { request } from 'node:http';
 import { expect, onTestFinished, test } from 'vitest';
+import { NotReady } from '../../../src/controller/answer.ts';
 import { routes, serve } from '../../../src/daemon/http.ts';
-import { NotReady, type Served } from '../../../src/daemon/served.ts';
+import type { Served } from '../../../src/daemon/served.ts';
 import { LIMITS } from '../../../src/stack/limits.ts';
 
 // GitHub publishes this secret, body and signature for checking an implementation.
@@ -17,7 +18,8 @@ function served(env: NodeJS.ProcessEnv = { TRUEUP_WEBHOOK_SECRET: `${SECRET}\n`,
   const calls = [];
   const daemon: Served = {
     role: 'standby',
-    wake: () => void calls.push('wake'),
+    poll: () => void calls.push('poll'),
+    submit: async (asked) => void calls.push(asked),
     status: () => Promise.reject(new NotReady('Not yet.')),
     request: (asked) => new Promise(() => calls.push(asked)),
   };
@@ -36,7 +38,7 @@ test.each([
   ['Bitbucket Cloud', { 'x-hub-signature': `sha256=${HEX}`, 'x-event-key': 'repo:push' }],
   ['Bitbucket Data Center', { 'x-hub-signature': `sha256=${HEX}`, 'x-event-key': 'repo:refs_changed' }],
   ['GitLab', { 'x-gitlab-token': SECRET }],
-])('%s wakes the poller, but only with the right secret', async (_forge, headers) => {
+])('%s starts a poll, but only with the right secret', async (_forge, headers) => {
   for (const [secret, status] of [
     [SECRET, 202],
     [`${SECRET}!`, 401],
@@ -45,7 +47,7 @@ test.each([
   ] as const) {
     const { post, calls } = served({ TRUEUP_WEBHOOK_SECRET: secret });
     expect((await post('/webhook', headers)).status).toBe(status);
-    expect(calls).toEqual(status === 202 ? ['wake'] : []);
+    expect(calls).toEqual(status === 202 ? ['poll'] : []);
   }
 });
 

@@ -3,7 +3,7 @@ import { imagesOf } from '../../../src/kube/workload.ts';
 import { plainHash } from '../../../src/lib/hash.ts';
 import { decide } from '../../../src/plan/decision.ts';
 import { upfrontGates, whyClosed } from '../../../src/plan/gates.ts';
-import { followMoves } from '../../../src/plan/moves.ts';
+import { afterMoves } from '../../../src/plan/moves.ts';
 import { planComponent } from '../../../src/plan/planner.ts';
 import { judgePruning, planPrune } from '../../../src/plan/prune.ts';
 import { emptyRecord } from '../../../src/plan/record.ts';
@@ -32,8 +32,8 @@ export class Simulation {
 
   adopt(stack, overrides = {}) {
     const index = new StackIndex(stack.components);
-    const { records } = this;
-    followMoves(index, records).release();
+    const records = afterMoves(index, this.records);
+    this.records = records;
     const live = (key) => this.live.get(key);
     this.input = {
       stack: 'demo',
@@ -101,7 +101,7 @@ export class Simulation {
       done.add(step);
     }
     if (!attempt || done.size < steps.length) return this.log.length > before;
-    recordSuccess(record, attempt, target, this.input.index, '');
+    recordSuccess(record, record.attempt, target, this.input.index, '');
     this.log.push(`released ${name}`);
     return true;
   }

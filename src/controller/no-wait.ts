@@ -1,14 +1,14 @@
 import { keyKind } from '../kube/object.ts';
-import { writes } from './describe.ts';
-import { CALLED_BY_SERVER } from './phases.ts';
-import type { Step } from './step.ts';
+import { CALLED_BY_SERVER } from '../plan/phases.ts';
+import type { Step } from '../plan/step.ts';
+import { type Handlers, writes } from '../steps/handlers.ts';
 
 /** What `--no-wait` leaves out: verification, and the waits that no job, workload or webhook has to follow. */
-export function optionalSteps(steps: readonly Step[]): Set<Step> {
+export function optionalSteps(handlers: Handlers, steps: readonly Step[]): Set<Step> {
   const needed = new Set(
     steps.filter(({ action, phase }) => {
       if (phase === 'expose') return action.do === 'apply' && CALLED_BY_SERVER.has(keyKind(action.desired.key));
-      return phase === 'foundation' || (phase !== 'verify' && writes(action));
+      return phase === 'foundation' || (phase !== 'verify' && writes(handlers, action));
     }),
   );
   for (const step of needed) for (const earlier of step.needs) needed.add(earlier);

@@ -1,0 +1,60 @@
+import { type Overrides, type PlanInput, type Pruning, UNREAD } from '../plan/input.ts';
+import { NO_PRUNING } from '../plan/prune.ts';
+import type { Revision } from '../plan/record.ts';
+import { StackIndex } from '../plan/stack-index.ts';
+import type { DesiredComponent, DesiredStack } from '../render/desired.ts';
+import { formatProblem } from '../stack/problem.ts';
+import type { Clients } from '../steps/context.ts';
+import type { SyncOptions } from './sync-options.ts';
+
+/** What the controller works towards. A new revision replaces it whole, and nothing ever changes it in place. */
+export interface Goal {
+  readonly input: PlanInput;
+  readonly pruning: Pruning;
+  readonly options: SyncOptions;
+  /** Unset while git has not been read. */
+  readonly stack: DesiredStack | undefined;
+}
+
+const PROBLEMS_SHOWN = 20;
+
+export function brokenOf({ broken }: DesiredStack): [string, string][] {
+  return [...broken].map(([name, problems]) => [name, problems.slice(0, PROBLEMS_SHOWN).map(formatProblem).join('\n')]);
+}
+
+/** With no stack, because git could not be read, every component stays on its record. */
+export function planInputOf(
+  { stack: name, records, cache, referred }: Clients,
+  revision: Revision,
+  stack: DesiredStack | undefined,
+  overrides: Overrides,
+): PlanInput {
+  const broken = stack ? brokenOf(stack) : [...records.components.keys()].map((each) => [each, UNREAD] as const);
+  const components = stack?.components ?? new Map<string, DesiredComponent>();
+  const { damaged } = records;
+  return {
+    stack: name,
+    revision,
+    // A component whose record is damaged is left alone, like one with errors in git.
+    index: new StackIndex(
+      damaged.size > 0 ? new Map([...components].filter(([each]) => !damaged.has(each))) : components,
+    ),
+    broken: new Map([...broken, ...damaged]),
+    records: records.components,
+    live: cache.get,
+    outside: referred.get,
+    autoscaled: new Set(),
+    overrides,
+  };
+}
+
+/** Keeps what is on record, and nothing else. */
+export function goalOnRecord(clients: Clients): Goal {
+  const input = planInputOf(clients, { id: clients.records.stack.revision ?? '' }, undefined, {});
+  return { input, pruning: NO_PRUNING, options: {}, stack: undefined };
+}
+
+/** Every component that is in git or on record. */
+export function componentsOf({ index, broken, records }: PlanInput): Set<string> {
+  return new Set([...index.components.keys(), ...broken.keys(), ...records.keys()]);
+}

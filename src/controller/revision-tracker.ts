@@ -1,0 +1,114 @@
+import { TermEnded } from '../cluster/errors.ts';
+import { throughOutages } from '../cluster/retry.ts';
+import { sleep } from '../lib/clock.ts';
+import { messageOf } from '../lib/errors.ts';
+import type { Revision } from '../plan/record.ts';
+import type { DesiredStack } from '../render/desired.ts';
+import type { StackRecord } from '../state/stack-record.ts';
+import { isHealthy, type StackStatus, statusOf, troubles } from '../state/status.ts';
+import type { ComponentReconciler } from './component-reconciler.ts';
+import { asksAgain, type SyncOptions } from './sync-options.ts';
+
+const HEAD_START_MS = 50;
+
+/** Follows one revision at a time from its start to its verdict, so that a verdict is never given to another. */
+export class RevisionTracker {
+  /** Resolves when the revision that is being followed has settled, or was overtaken. It never rejects. */
+  done: Promise<void> = Promise.resolve();
+  /** Why the last revision could not be seen through. */
+  fault: string | undefined;
+  private readonly reconciler: ComponentReconciler;
+  private following = new AbortController();
+  /** The revision whose verdict is still to be reported. */
+  private open: { readonly revision: string; readonly since: number } | undefined;
+
+  constructor(reconciler: ComponentReconciler) {
+    this.reconciler = reconciler;
+  }
+
+  /** Announces a revision, once the one before it has either had its verdict or has given way. */
+  async begin({ id, subject, author }: Revision, options: SyncOptions, since: number): Promise<void> {
+    const { clients, goal, report } = this.reconciler;
+    await this.stop();
+    const { stack } = clients.records;
+    const fresh = stack.revision !== id || stack.pending !== undefined || asksAgain(options);
+    if (this.open && this.open.revision !== id) this.conclude('superseded', '');
+    if (goal.input.revision.id !== id || options.everything)
+      report({ type: 'revision', revision: id, subject, author, fresh: fresh && !this.open });
+    if (fresh) this.open ??= { revision: id, since };
+  }
+
+  follow(stack: DesiredStack, options: SyncOptions): void {
+    const following = new AbortController();
+    this.following = following;
+    this.fault = undefined;
+    this.done = this.settle(stack, options, following.signal).catch((error: unknown) => {
+      if (following.signal.aborted || error instanceof TermEnded) return;
+      this.reconciler.report({ type: 'error', message: this.fail(error) });
+    });
+  }
+
+  fail(error: unknown): string {
+    this.fault = this.reconciler.clients.redactor.clean(messageOf(error));
+    return this.fault;
+  }
+
+  stop(): Promise<void> {
+    this.following.abort();
+    return this.done;
+  }
+
+  /** What the records say, and what could not be stored in them. */
+  status(change: Partial<StackRecord> = {}): StackStatus {
+    const { clients, faults } = this.reconciler;
+    const status = statusOf({ components: clients.records.components, stack: { ...clients.records.stack, ...change } });
+    return {
+      ...status,
+      components: status.components.map((each) =>
+        faults.has(each.name) ? { ...each, state: 'failed', message: faults.get(each.name) ?? '' } : each,
+      ),
+      problems: [
+        ...status.problems,
+        ...[...faults].filter(([name]) => !clients.records.components.has(name)).map((fault) => fault.join(': ')),
+        ...(this.fault ? [this.fault] : []),
+      ],
+    };
+  }
+
+  private async settle(stack: DesiredStack, options: SyncOptions, signal: AbortSignal): Promise<void> {
+    const { clients, queue, features } = this.reconciler;
+    const { records, clock, cluster } = clients;
+    const settleFeatures = async (final: boolean): Promise<void> => {
+      for (const feature of features)
+        await throughOutages(cluster.client, async () => feature.settle?.(stack, options, final, signal), signal);
+    };
+    // The first steps have the server to themselves. This record covers none of them; it only tells readers.
+    await Promise.race([queue.idle(signal), sleep(clock, HEAD_START_MS, signal)]).catch(() => {});
+    await records.updateStack();
+    await settleFeatures(false);
+    await queue.idle(signal);
+    await settleFeatures(true);
+    signal.throwIfAborted();
+    this.reconciler.dropOptions();
+    const { pending } = records.stack;
+    const leftOut = typeof pending === 'object' ? pending.filter((name) => options.only?.includes(name) === false) : [];
+    const change = { pending: leftOut.length > 0 ? leftOut : undefined };
+    // A later commit that is broken or waits, or a fetch that fails, says nothing about this revision.
+    const status = this.status({ ...change, error: undefined, waiting: undefined });
+    await records.updateStack(change);
+    // A suspended revision has its verdict once it is resumed, and with --no-wait what is still starting has none.
+    const undecided = status.components.some(
+      ({ state }) => state === 'suspended' || (state === 'progressing' && options.noWait),
+    );
+    if (leftOut.length === 0 && !undecided)
+      this.conclude(isHealthy(status) ? 'healthy' : 'failed', troubles(status).join('\n'));
+  }
+
+  private conclude(outcome: 'healthy' | 'failed' | 'superseded', message: string): void {
+    const { open, reconciler } = this;
+    if (!open) return;
+    this.open = undefined;
+    const seconds = (reconciler.clients.clock.elapsed() - open.since) / 1000;
+    reconciler.report({ type: 'settled', revision: open.revision, outcome, message, seconds });
+  }
+}

@@ -1,0 +1,24 @@
+/** Which stack, and where its records are. */
+export interface StackRef {
+  readonly stack: string;
+  /** The state namespace. */
+  readonly namespace: string;
+}
+
+// Not `trueup.dev/stack`: that label means that an object comes from git.
+export const RECORD_LABEL = { stack: 'trueup.dev/record-of', part: 'trueup.dev/record' } as const;
+
+/** The one record that is never erased: data that was made with a password can outlive the stack. */
+export const PASSWORDS = 'passwords';
+
+export function stateName(stack: string, part?: string): string {
+  return part ? `trueup.${stack}.${part}` : `trueup.${stack}`;
+}
+
+export function stateLabels(stack: string, part: string): Record<string, string> {
+  return { [RECORD_LABEL.stack]: stack, [RECORD_LABEL.part]: part };
+}
+
+export function stateSelector(stack: string, part?: string): string {
+  return `${RECORD_LABEL.stack}=${stack}${part ? `,${RECORD_LABEL.part}=${part}` : ''}`;
+}

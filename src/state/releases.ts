@@ -1,0 +1,48 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import type { ComponentRecord } from '../plan/record.ts';
+import { releasesInUse } from '../plan/transitions.ts';
+import type { DesiredComponent } from '../render/desired.ts';
+import { type StackRef, stateLabels, stateName } from './names.ts';
+import { PageStore } from './page-store.ts';
+import type { RecordOwner } from './record-object.ts';
+
+/** Rendered components, kept in Secrets, so that a rollback needs neither git nor the keys that decrypted them. */
+export class ReleaseStore {
+  private readonly pages: PageStore;
+
+  constructor(cluster: Cluster, { stack, namespace }: StackRef, owner: RecordOwner) {
+    const [prefix, labels] = [stateName(stack, 'releases'), stateLabels(stack, 'releases')];
+    this.pages = new PageStore(cluster, { kind: 'Secret', namespace, prefix, labels, owner });
+  }
+
+  load(): Promise<void> {
+    return this.pages.load();
+  }
+
+  sweep(): Promise<void> {
+    return this.pages.sweep();
+  }
+
+  async store(component: DesiredComponent): Promise<void> {
+    const key = `${component.name}.${component.hash}`;
+    if (!this.pages.has(key)) await this.pages.write(key, () => ({ value: component }));
+  }
+
+  async read(name: string, hash: string): Promise<DesiredComponent | undefined> {
+    return (await this.pages.read(`${name}.${hash}`)) as DesiredComponent | undefined;
+  }
+
+  async dropUnused(record: ComponentRecord): Promise<void> {
+    // A first release has nothing before it, and looking would make a first sync quadratic.
+    if (record.history.length > 1 || record.history[0]?.outcome === 'superseded')
+      await this.drop(record.name, releasesInUse(record));
+  }
+
+  async drop(name: string, kept: ReadonlySet<string> = new Set()): Promise<void> {
+    const unused = [...this.pages.keys()].filter((key) => {
+      const dot = key.lastIndexOf('.');
+      return dot === name.length && key.startsWith(name) && !kept.has(key.slice(dot + 1));
+    });
+    await Promise.all(unused.map((key) => this.pages.write(key, () => ({ value: undefined }))));
+  }
+}

@@ -1,0 +1,47 @@
+import { describeKey, type KubeObject, keyOf } from '../kube/object.ts';
+import { UserError } from '../lib/errors.ts';
+import { parseJson, stringAt } from '../lib/json.ts';
+import { RECORD_FORMAT } from '../plan/record.ts';
+import type { HealthRule } from '../stack/schema/health.ts';
+
+export interface StackRecord {
+  readonly name: string;
+  readonly environment?: string | undefined;
+  /** The URL and path that it was last deployed from. */
+  readonly source?: string | undefined;
+  /** The newest revision that rendered, and that trueup began to deploy. */
+  readonly revision?: string | undefined;
+  /** Until the revision has settled: the components that it changes, or `all` when they are too many to list. */
+  readonly pending?: readonly string[] | 'all' | undefined;
+  /** The revisions before it, and how each ended. Oldest first. */
+  readonly recent?: readonly { revision: string; outcome: 'healthy' | 'failed' | 'superseded' }[] | undefined;
+  /** Why the newest commit could not be fetched or read. */
+  readonly error?: { revision?: string | undefined; message: string } | undefined;
+  /** A newer revision waits for a sync window, and would change these components. */
+  readonly waiting?: { message: string; components: string[] } | undefined;
+  readonly suspended?: string | undefined;
+  /** The health rules of that revision, for whoever judges its objects without git. */
+  readonly health?: readonly HealthRule[] | undefined;
+  /** The keys of the passwords that were generated. */
+  readonly passwords?: readonly string[] | undefined;
+  /** Whether nodes may carry the stack's labels. */
+  readonly placed?: boolean | undefined;
+  /** The namespaces that have had a pool, and so may have claims. */
+  readonly poolNamespaces?: readonly string[] | undefined;
+  /** Pods that stay on a node that lost their role, and why. */
+  readonly heldPods?: Record<string, string> | undefined;
+}
+
+export function parseStackRecord(object: KubeObject): StackRecord {
+  const format = stringAt(object, 'data', 'format');
+  if (Number(format) > RECORD_FORMAT) {
+    throw new UserError(
+      `${describeKey(keyOf(object))} has record format ${format}, and this trueup knows ${RECORD_FORMAT}. Upgrade trueup.`,
+    );
+  }
+  const record = parseJson(stringAt(object, 'data', 'record') ?? '');
+  if (Number(format) === RECORD_FORMAT && stringAt(record, 'name')) return record as StackRecord;
+  throw new UserError(
+    `${describeKey(keyOf(object))}, the stack's record, is damaged. Restore it from a backup. Or delete it: the components keep their history, and a suspension of the whole stack ends.`,
+  );
+}
