@@ -1,0 +1,117 @@
+import { randomBytes } from 'node:crypto';
+import { expect, test } from 'vitest';
+import { RequestClient } from '../../../src/requests/client.ts';
+import { RequestServer } from '../../../src/requests/server.ts';
+import { leaseOf } from '../../../src/state/locate.ts';
+import { failRequests, loseAnswer } from '../../support/faults.ts';
+import { testNamespace, testProcess } from './setup.ts';
+
+const LEASE_MS = 15_000;
+const ROLLBACK = { do: 'rollback', component: 'app' } as const;
+const DONE = { ok: true, output: 'done' };
+const never = () => new Promise(() => {});
+
+/** A client, and a daemon that holds the Lease but never renews it, since its clock stands still. */
+async function stack({ held = true } = {}) {
+  const { ref, kube } = await testNamespace();
+  if (held) await leaseOf((await testProcess()).cluster, ref, 'daemon', LEASE_MS).tryAcquire();
+  const command = await testProcess();
+  const progress = [];
+  const lease = leaseOf(command.cluster, ref, 'command', LEASE_MS);
+  const client = new RequestClient({ ...command, ref, lease, report: (event) => progress.push(event) });
+  const handled: string[] = [];
+  async function serve(answer: (server: RequestServer) => unknown = () => DONE, aheadMs = 0) {
+    const daemon = await testProcess();
+    daemon.clock.advance(aheadMs);
+    const ending = new AbortController();
+    const server = new RequestServer({
+      ...daemon,
+      ref,
+      signal: AbortSignal.any([daemon.signal, ending.signal]),
+      onError: () => {},
+      handle: async (request) => handled.push(request.do) && answer(server),
+    });
+    await server.listen();
+    return { ...daemon, stop: () => ending.abort() };
+  }
+  const requests = () => kube.list('configmaps', 'trueup.dev/record=request');
+  return { ...command, client, progress, handled, serve, requests };
+}
+
+test('a request is carried out once, its progress and answer arrive, and it leaves nothing behind', async () => {
+  const { client, serve, progress, handled, requests } = await stack();
+  const event = { type: 'warning', message: 'on its way' } as const;
+  await serve((server) => server.forward(event) ?? DONE);
+  expect(await client.ask(ROLLBACK)).toEqual(DONE);
+  expect([progress, handled, await requests()]).toEqual([[event], ['rollback'], []]);
+});
+
+test('nothing is sent when no daemon holds the Lease', async () => {
+  const { client, proxy } = await stack({ held: false });
+  expect(await client.ask(ROLLBACK)).toBeUndefined();
+  expect(proxy.requests.filter(({ write }) => write)).toEqual([]);
+});
+
+test('a request whose POST loses its answer is carried out once, and answered', async () => {
+  const { client, serve, proxy, clock, handled } = await stack();
+  await serve();
+  loseAnswer(proxy, ({ method }) => method === 'POST');
+  const answer = client.ask(ROLLBACK);
+  await clock.pass(30);
+  expect([await answer, handled]).toEqual([DONE, ['rollback']]);
+});
+
+test('a request that a dead daemon never took up is withdrawn, so that no later one carries it out', async () => {
+  const { client, clock, requests } = await stack();
+  expect(await clock.skipWaits(client.ask(ROLLBACK))).toBeUndefined();
+  expect(await requests()).toEqual([]);
+});
+
+test('when the daemon dies at work, the client ends and says that it may have been done', async () => {
+  const { client, clock, serve, handled } = await stack();
+  await serve(never);
+  const answer = client.ask(ROLLBACK);
+  await expect.poll(() => handled).toEqual(['rollback']);
+  await expect(clock.skipWaits(answer)).rejects.toThrow('may have been carried out');
+});
+
+test.each([
+  [ROLLBACK, 1, { ok: false, error: expect.stringContaining('may have been done') }],
+  [{ do: 'resync', orders: {} }, 2, DONE],
+  [{ do: 'resync', orders: { skipStep: ['migrate'] } }, 1, { ok: false }],
+])('the next leader repeats only what is safe to repeat: %j', async (request, times, expected) => {
+  const { client, serve, handled } = await stack();
+  const first = await serve(never);
+  const answer = client.ask(request);
+  await expect.poll(() => handled).toHaveLength(1);
+  first.stop();
+  await serve();
+  expect(await answer).toMatchObject(expected);
+  expect(handled).toHaveLength(times);
+});
+
+test('a request that a killed command left long ago is removed, and not carried out', async () => {
+  const { client, serve, handled, requests } = await stack();
+  await client.submit(ROLLBACK);
+  const { clock } = await serve(undefined, 3_600_000);
+  await clock.skipWaits(expect.poll(requests).toEqual([]));
+  expect(handled).toEqual([]);
+});
+
+test('an answer arrives after an outage at its write', async () => {
+  const { client, serve } = await stack();
+  let outage;
+  const daemon = await serve(() => (outage = failRequests(daemon.proxy, ({ write }) => write)) && DONE);
+  const answer = client.ask(ROLLBACK);
+  await daemon.clock.skipWaits(expect.poll(() => outage?.hits).toBeGreaterThan(12));
+  outage.end();
+  // Not for so long that the server would tidy the request away.
+  await expect.poll(() => daemon.clock.advance(100) ?? Promise.race([answer, undefined])).toEqual(DONE);
+});
+
+test('an answer larger than a ConfigMap arrives whole', async () => {
+  const { client, serve } = await stack();
+  const output = randomBytes(1_500_000).toString('base64');
+  await serve(() => ({ ok: true, output }));
+  expect((await client.ask(ROLLBACK)).output === output).toBe(true);
+});
