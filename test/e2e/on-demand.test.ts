@@ -130,7 +130,7 @@ test('with no daemon: a sync neither wakes nor stops, and min goes to 0 and back
   const whenScaled = (policy) =>
     s.kube.patch('statefulsets', 'b', { spec: { persistentVolumeClaimRetentionPolicy: { whenScaled: policy } } });
   await whenScaled('Delete');
-  const refusal = /b: it stays at 1, since scaling it to 0 \(idle\) would delete its claims/;
+  const refusal = /b: it stays at 1, since scaling it to 0 \(idle\) would delete its PVCs/;
   await expectExit(s.plan(), 0, refusal);
   expect((await s.sync()).stderr).toMatch(refusal);
   expect(await counts()).toEqual([2, 1]);
@@ -233,7 +233,7 @@ test('neither an override nor a stop step takes a service to zero where that doe
   expect((await s.trueup('wake', 'fn')).stdout).toBe(`fn.${s.name}.svc:8080\n`);
   const next = await chapters(s);
   s.commit(version('web:unready', 'db:2'));
-  await expect.poll(() => s.component('data')).toMatchObject({ message: expect.stringContaining('delete its claims') });
+  await expect.poll(() => s.component('data')).toMatchObject({ message: expect.stringContaining('delete its PVCs') });
   await expect.poll(async () => (await s.pods('trueup.dev/service=web')).length).toBe(2);
   const refused = await s.trueup('scale', 'web', '0', '--for', '1h');
   expect(refused).toMatchObject({ code: 1, stderr: expect.stringContaining('would pass for a success') });

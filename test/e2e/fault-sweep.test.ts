@@ -1,0 +1,38 @@
+import { rmSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { startCluster } from '../support/sweep/cluster.ts';
+import { Report } from '../support/sweep/report.ts';
+import { IS_FULL, selectCases, stories } from '../support/sweep/selection.ts';
+import { Sweep } from '../support/sweep/sweep.ts';
+
+// Injects each fault at each request of each story, and checks the invariants after every run. `npm run test:faults`
+// does all of that; otherwise a seeded sample is run. docs/faults.md has the method and the variables.
+
+// A run mostly waits, for a Lease or for an outage to end, so it takes many to keep two cores busy.
+const LANES = Number(process.env.SWEEP_LANES ?? (IS_FULL ? 20 : 12));
+const FAILURES_SHOWN = 30;
+
+test(`a fault at ${IS_FULL ? 'any' : 'a seeded sample'} of a story's requests breaks no invariant`, {
+  timeout: process.env.SWEEP ? 4 * 3_600_000 : 600_000,
+}, async () => {
+  const report = new Report();
+  if (process.env.SWEEP) console.info(`Progress and failures: ${report.file}`);
+  const sweep = new Sweep(await startCluster(), report);
+
+  const pointsOf = new Map(await Promise.all(stories.map(async (story) => [story, await sweep.learnPoints(story)])));
+  for (const [story, points] of pointsOf) report.note([`The points of ${story.name}:`, ...points].join('\n    '));
+  const cases = selectCases(pointsOf);
+  report.total = cases.length;
+  await sweep.run(cases, LANES);
+
+  const table = report.table(pointsOf);
+  report.note(`Done.\n${table}`);
+  if (process.env.SWEEP) console.info(table);
+  const { failures, file } = report;
+  if (failures.length > 0)
+    expect.fail(
+      [`${failures.length} runs failed. ${file} has all.`, ...failures.slice(0, FAILURES_SHOWN)].join('\n\n'),
+    );
+  expect(report.count('missed'), `Most runs did not get to their point. See ${file}.`).toBeLessThan(cases.length / 2);
+  if (!process.env.SWEEP) rmSync(report.folder, { recursive: true });
+});
