@@ -100,8 +100,8 @@ export class StackController implements Controller {
       this.closed.signal.throwIfAborted();
       await admit(session, input, stack, options);
       const everything = options.everything || this.unfinished;
-      await revisions.begin(input.revision, options, since);
       this.settings = stack.settings;
+      await revisions.begin(input.revision, options, since);
       this.warn(stack);
       try {
         await this.patiently(() => this.adopt(input, stack, source.origin, { ...options, everything }));

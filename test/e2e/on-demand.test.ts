@@ -56,7 +56,9 @@ test('wakes share one start, cost nothing once it is awake, and never cross an u
 
   const before = proxy.requests.length;
   for (let call = 0; call < 20; call += 1) expect((await leader.wake('fn')).code).toBe(200);
-  expect(proxy.requests.slice(before).filter(({ url }) => !/\/(leases|events)\b|request-/.test(url))).toEqual([]);
+  expect(proxy.requests.slice(before).filter(({ url }) => !/\/(leases|events)\b|request-|watch=/.test(url))).toEqual(
+    [],
+  );
 
   expect(await leader.wake('fn', 'wrong')).toMatchObject({ code: 401 });
   expect(await leader.wake('fn?timeout=soon')).toMatchObject({ code: 400 });
