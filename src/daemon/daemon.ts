@@ -139,7 +139,7 @@ export class Daemon implements Served {
     const leading = new AbortController();
     setMaxListeners(0, leading.signal);
     for (const cause of [signal, term.signal])
-      cause.addEventListener('abort', () => leading.abort(), { signal: leading.signal });
+      cause.addEventListener('abort', () => leading.abort(cause.reason), { signal: leading.signal });
     try {
       log.info({ stack }, `leading the stack ${stack}`);
       this.leader = await Leader.start(this.settings, ref, term, leading.signal);

@@ -6,6 +6,8 @@ import {
   historyOf,
   isForLease,
   killHolder,
+  LEASES,
+  liveSetting,
   proxiedDaemon,
   setting,
   writesComponentRecord,
@@ -82,4 +84,27 @@ test.for([
 
   expect((await historyOf(s, 'app')).at(-1)).toBe(`released ${third}`);
   expect(await s.status()).toMatchObject({ revision: third, components: [{ state: 'healthy' }] });
+});
+
+test('a daemon that loses the Lease while it begins to lead goes on, and leads again', async () => {
+  const s = scenario(setting('one'));
+  const proxy = await startProxy(inject('kubeconfig'));
+  let isCutOff = false;
+  proxy.before = ({ url }) => (isCutOff ||= url.includes('record%3Drequest'));
+  const daemon = s.daemon('--kubeconfig', proxy.kubeconfig, '--lease-duration', '3s');
+  const holder = async () => (await s.kube.get(LEASES, `trueup.${s.name}`)).spec;
+  await expect.poll(() => isCutOff).toBe(true);
+  const { leaseTransitions } = await holder();
+
+  // The Lease is looked at again only once the term has ended.
+  const mark = proxy.requests.length;
+  await expect
+    .poll(() => proxy.requests.slice(mark).some((seen) => seen.method === 'GET' && isForLease(seen)))
+    .toBe(true);
+  proxy.before = () => false;
+  proxy.cutConnections();
+
+  await expect.poll(async () => (await holder()).leaseTransitions).toBeGreaterThan(leaseTransitions);
+  await expect.poll(() => liveSetting(s)).toBe('one');
+  expect(daemon.child.exitCode).toBeNull();
 });

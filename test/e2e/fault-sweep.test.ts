@@ -1,4 +1,5 @@
 import { rmSync } from 'node:fs';
+import { availableParallelism } from 'node:os';
 import { expect, test } from 'vitest';
 import { startCluster } from '../support/sweep/cluster.ts';
 import { Report } from '../support/sweep/report.ts';
@@ -8,8 +9,8 @@ import { Sweep } from '../support/sweep/sweep.ts';
 // Injects each fault at each request of each story, and checks the invariants after every run. `npm run test:faults`
 // does all of that; otherwise a seeded sample is run. docs/faults.md has the method and the variables.
 
-// A run mostly waits, for a Lease or for an outage to end, so it takes many to keep two cores busy.
-const LANES = Number(process.env.SWEEP_LANES ?? (IS_FULL ? 20 : 12));
+// A run mostly waits, for a Lease or for an outage to end, so it takes several to keep a core busy.
+const LANES = Number(process.env.SWEEP_LANES ?? (IS_FULL ? 5 : 2) * availableParallelism());
 const FAILURES_SHOWN = 30;
 
 test(`a fault at ${IS_FULL ? 'any' : 'a seeded sample'} of a story's requests breaks no invariant`, {
