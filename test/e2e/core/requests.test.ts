@@ -106,7 +106,7 @@ test('an answer arrives after an outage at its write', async () => {
   await daemon.clock.skipWaits(expect.poll(() => outage?.hits).toBeGreaterThan(12));
   outage.end();
   // Not for so long that the server would tidy the request away.
-  await expect.poll(() => daemon.clock.advance(100) ?? Promise.race([answer, undefined])).toEqual(DONE);
+  await expect.poll(() => daemon.clock.advance(100) ?? Promise.race([answer, Promise.resolve()])).toEqual(DONE);
 });
 
 test('an answer larger than a ConfigMap arrives whole', async () => {

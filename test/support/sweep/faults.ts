@@ -14,7 +14,7 @@ export interface Target {
   /** Every process of the story but the standby. */
   victims: Process[];
   /** Has all later requests of these processes handled in this way, until the fault is over. */
-  divert(processes: Process[], handle: (request: Request) => void): void;
+  divert: (processes: Process[], handle: (request: Request) => void) => void;
 }
 
 export interface Fault {

@@ -37,7 +37,8 @@ export function recordHistory({ server, token, agent }: Upstream) {
     lives.set(uid, life);
     if (deletionTimestamp || type === 'DELETED') life.deleted = Math.min(life.deleted, now);
     if (life.ofJob) life.result ??= resultOf(object);
-    if (life.result || type === 'DELETED') life.ended = Math.min(life.ended, now);
+    // A service's pod that is being deleted has stopped once its containers have exited.
+    if (resultOf(object) || type === 'DELETED') life.ended = Math.min(life.ended, now);
   }
 
   function watch(kind: Life['kind'], group: string) {

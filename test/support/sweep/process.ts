@@ -15,7 +15,7 @@ export interface Launch {
   upstream: Upstream;
   folder: string;
   stack: string;
-  handle(exchange: Exchange, sender: Process): unknown;
+  handle: (exchange: Exchange, sender: Process) => unknown;
 }
 
 /**

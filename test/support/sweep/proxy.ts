@@ -24,7 +24,7 @@ export interface Exchange {
   /** Sends it on, and passes the answer back. */
   pass(): Promise<void>;
   refuse(status: number, message: string, headers?: object): void;
-  drop(): void;
+  drop: () => void;
 }
 
 /** A listener for one process, so that every request has a known sender and one process can be cut off alone. */

@@ -20,7 +20,9 @@ export class Sweep {
   constructor(cluster: Cluster, report: Report) {
     this.cluster = cluster;
     this.report = report;
-    onTestFinished(async () => void (await Promise.all([...this.stacks].map((stack) => stack.stop()))));
+    onTestFinished(async () => {
+      await Promise.all([...this.stacks].map((stack) => stack.stop()));
+    });
   }
 
   /** The requests of a run with no fault. A kept stack is asked twice, since a daemon's first release starts watches. */
