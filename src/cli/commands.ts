@@ -49,14 +49,14 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'validate [source]',
     summary: 'report every error in a stack, with file and line',
-    options: [...SOURCE, 'nodes'],
+    options: [...SOURCE, 'nodes', 'apiVersions'],
     examples: ['validate', 'validate deploy --env prod'],
     load: async () => (await import('./validate.ts')).validate,
   },
   {
     usage: 'render [source]',
     summary: 'print the objects that a stack describes',
-    options: [...SOURCE, 'nodes', 'out', 'showSecrets'],
+    options: [...SOURCE, 'nodes', 'apiVersions', 'out', 'showSecrets'],
     formats: ['yaml'],
     examples: ['render', 'render --nodes node1,node2 --out rendered'],
     load: async () => (await import('./render.ts')).render,
@@ -86,7 +86,7 @@ export const COMMANDS: readonly CommandSpec[] = [
   {
     usage: 'plan [source]',
     summary: 'show what a sync would do, and why; exits 2 when there are changes',
-    options: [...SOURCE, 'from', 'nodes', 'only', ...OVERRIDES, ...CONSUL],
+    options: [...SOURCE, 'from', 'nodes', 'apiVersions', 'only', ...OVERRIDES, ...CONSUL],
     formats: ['markdown'],
     examples: [
       'plan',

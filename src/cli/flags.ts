@@ -30,6 +30,7 @@ export interface Flags {
   readonly output?: string;
   readonly config?: string;
   readonly nodes?: string;
+  readonly apiVersions?: string[];
   readonly out?: string;
   readonly rules?: string;
   readonly showSecrets?: boolean;

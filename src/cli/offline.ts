@@ -1,7 +1,9 @@
 import type { NodeInfo } from '../kube/node.ts';
+import { oncePerCause } from '../render/blocked.ts';
 import type { DesiredStack } from '../render/desired.ts';
 import { UNSEEN_SERVICE } from '../render/outputs.ts';
 import { placeholderHash, Renderer, type RendererOptions, sortedProblems } from '../render/renderer.ts';
+import type { ClusterInfo } from '../render/root.ts';
 import type { Snapshot, Source } from '../source/snapshot.ts';
 import { formatProblem, ProblemError } from '../stack/problem.ts';
 import { noteIn } from '../stack/repository.ts';
@@ -42,16 +44,21 @@ export function listedNodes({ nodes }: Flags): NodeInfo[] | undefined {
   return names && [...new Set(names)].toSorted().map((name) => ({ name, labels: { 'kubernetes.io/hostname': name } }));
 }
 
+export function listedApis({ apiVersions = [] }: Flags): ClusterInfo {
+  return { apiVersions: apiVersions.flatMap((each) => each.split(',')) };
+}
+
 /** Renders with no cluster. Any problem is an error here, since a part of a stack would pass for the whole. */
 export async function renderWhole(snapshot: Snapshot, flags: Flags, live?: readonly NodeInfo[]): Promise<DesiredStack> {
-  const context = { hash: placeholderHash, nodes: live ?? listedNodes(flags), liveNodes: live !== undefined };
+  const cluster = listedApis(flags);
+  const context = { hash: placeholderHash, nodes: live ?? listedNodes(flags), liveNodes: live !== undefined, cluster };
   // Output that shows no secret needs no key, so that a pull request can be checked.
   const unchecked = flags.showSecrets ? undefined : [];
   const renderer = new Renderer({ ...rendererOptions(flags), unchecked });
   const stack = await renderer.render(snapshot, context);
   const problems = [...stack.broken.values()].flat();
   await renderer.outputs(context.nodes, () => UNSEEN_SERVICE).catch(noteIn(problems));
-  if (problems.length > 0) throw new ProblemError(...sortedProblems(problems));
+  if (problems.length > 0) throw new ProblemError(...oncePerCause(sortedProblems(problems)));
   return stack;
 }
 

@@ -68,6 +68,7 @@ export const OPTIONS = {
     ]),
   commitStatusUrl: () =>
     new Option('--commit-status-url <url>', "the repository's API address; default: derived from the source"),
+  apiVersions: () => repeated('--api-versions <a,b>', 'APIs that charts take the cluster to have; may be repeated'),
   nodes: () => new Option('--nodes <a,b>', 'node names'),
   out: () => new Option('--out <folder>', 'the folder to write the files to'),
   rules: () => new Option('--rules <file>', 'a trueup.yaml or environment file whose health rules apply'),

@@ -4,6 +4,8 @@ import type { StackStatus } from '../state/status.ts';
 import type { Flags } from './flags.ts';
 import { count, harmless, paint, printResult, type Style, tell } from './terminal.ts';
 
+const ILL_SHOWN = 20;
+
 function styleOf(progress: Progress): Style | undefined {
   if (progress.type !== 'state')
     return (
@@ -41,7 +43,9 @@ export function showOutcome(flags: Flags, ok: boolean, status: StackStatus): num
     const ill = chosen
       .filter(({ state }) => state !== 'healthy')
       .map(({ name, state, message }) => `${name} is ${state}: ${message}`);
-    tell(paint('red', harmless(['', ...status.problems, ...ill].join('\n')), process.stderr));
+    const more = ill.length > ILL_SHOWN ? [`… and ${ill.length - ILL_SHOWN} more. \`trueup status\` lists all.`] : [];
+    const lines = ['', ...status.problems, ...ill.slice(0, ILL_SHOWN), ...more];
+    tell(paint('red', harmless(lines.join('\n')), process.stderr));
   }
   printResult(
     flags,

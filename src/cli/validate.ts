@@ -1,6 +1,6 @@
-import { followsFromOwnFile } from '../render/blocked.ts';
+import { oncePerCause } from '../render/blocked.ts';
 import { sortedProblems } from '../render/renderer.ts';
-import { formatProblem, type Problem, ProblemError } from '../stack/problem.ts';
+import { describeProblems, formatProblem, type Problem, ProblemError } from '../stack/problem.ts';
 import { listEnvironments } from '../stack/settings.ts';
 import type { Flags } from './flags.ts';
 import { renderWhole, withSnapshot } from './offline.ts';
@@ -30,15 +30,16 @@ export function validate(flags: Flags): Promise<number> {
         }
       }
     }
+    const causes = new Set(oncePerCause([...found.values()].map(({ problem }) => problem)));
     const errors = [...found.values()]
-      .filter(({ problem }) => !followsFromOwnFile(problem))
+      .filter(({ problem }) => causes.has(problem))
       .map(({ problem, environments }) =>
         environments.length < all.length
           ? { ...problem, message: `${problem.message} (--env ${environments.join(', ')})` }
           : problem,
       );
     for (const warning of sortedProblems(warnings)) tell(harmless(`warning: ${formatProblem(warning)}`));
-    for (const error of errors) tell(harmless(formatProblem(error)));
+    if (errors.length > 0) tell(harmless(describeProblems(errors)));
     const flat = ({ place, message }: Problem): object => ({ ...place, message });
     printResult(
       flags,

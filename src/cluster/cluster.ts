@@ -14,6 +14,7 @@ export class UnknownKind extends UserError {}
 
 export interface WriteOptions extends Pick<ApiRequest, 'signal' | 'urgent' | 'accept'> {
   readonly dryRun?: boolean;
+  readonly fieldManager?: string;
 }
 
 export interface Scope extends KindRef {
@@ -185,11 +186,11 @@ export class Cluster {
     await unless([409], this.create(namespace));
   }
 
-  private write(ref: ObjectRef, request: ApiRequest, { dryRun, ...options }: WriteOptions): Promise<KubeObject> {
+  private write(ref: ObjectRef, request: ApiRequest, { dryRun, fieldManager = FIELD_MANAGER, ...options }: WriteOptions): Promise<KubeObject> {
     this.guard(ref);
     const query = {
       ...request.query,
-      fieldManager: FIELD_MANAGER,
+      fieldManager,
       fieldValidation: 'Strict',
       dryRun: dryRun ? 'All' : undefined,
     };

@@ -16,8 +16,8 @@ export type ErrorKind = 'outage' | 'webhook' | 'refusal';
 
 // Kubernetes answers all of these with a plain 500, so only its words tell them from a fault of etcd.
 const WEBHOOK_DOWN = /failed calling webhook|conversion webhook for .* failed/;
-const FINAL_500 =
-  /request is too large|larger than max|denied the request|failed to create typed|failed to convert|failed to prune|range is full/;
+const TOO_LARGE = /request is too large|larger than max/;
+const FINAL_500 = /denied the request|failed to create typed|failed to convert|failed to prune|range is full/;
 const OUTAGE_STATUSES = [0, 401, 408, 429, 500, 502, 503, 504];
 
 /** A request that failed. Status 0 means that no answer came. */
@@ -59,7 +59,7 @@ export class TermEnded extends UserError {}
 
 function kindOf(status: number, message: string): ErrorKind {
   if (status === 500 && WEBHOOK_DOWN.test(message)) return 'webhook';
-  if (status === 500 && FINAL_500.test(message)) return 'refusal';
+  if (status === 500 && (TOO_LARGE.test(message) || FINAL_500.test(message))) return 'refusal';
   return OUTAGE_STATUSES.includes(status) ? 'outage' : 'refusal';
 }
 
@@ -73,6 +73,10 @@ export function isOutage(error: unknown): boolean {
 
 export function isRefusal(error: unknown): error is ApiError {
   return error instanceof ApiError && error.kind === 'refusal';
+}
+
+export function isTooLarge(error: ApiError): boolean {
+  return TOO_LARGE.test(error.message);
 }
 
 export function isWebhookDown(error: unknown): boolean {

@@ -3,7 +3,7 @@ import { type Decision, decide } from '../plan/decision.ts';
 import { describeAction } from '../plan/describe.ts';
 import type { PlanInput } from '../plan/input.ts';
 import type { Attempt, ComponentRecord, ComponentState, RecordChange, Status } from '../plan/record.ts';
-import type { Gate, Step } from '../plan/step.ts';
+import type { Action, Gate, Step } from '../plan/step.ts';
 import type { DesiredComponent } from '../render/desired.ts';
 import { type Clients, StepBlocked, type StepContext } from '../steps/context.ts';
 import { type Execution, execute, type Performer } from '../steps/executor.ts';
@@ -14,7 +14,7 @@ import type { Feature } from './feature.ts';
 import type { GateWaiters } from './gate-waiters.ts';
 import type { Goal } from './goal.ts';
 import { learnReleasedSecrets, observe, readRelease } from './observe.ts';
-import { preflight } from './preflight.ts';
+import { preflight, recheck } from './preflight.ts';
 import type { Report } from './progress.ts';
 import type { ExecuteOptions, Reconciliation } from './reconciliation.ts';
 import { type Result, resultOf } from './result.ts';
@@ -68,6 +68,8 @@ export class ClusterRun implements Reconciliation {
   private readonly clients: Clients;
   private readonly memory: Memory;
   private readonly waits = new Map<ObjectKey, string>();
+  /** The dry runs that the next plan has to repeat before it goes past its foundation. */
+  private deferred: readonly Action[] = [];
   /** The writes of what it waits for, which no step waits for in turn. */
   explained: Promise<unknown> = Promise.resolve();
 
@@ -132,7 +134,9 @@ export class ClusterRun implements Reconciliation {
   }
 
   async preflight(steps: readonly Step[]): Promise<Result | undefined> {
-    const [refusal, ...more] = await preflight(this.clients, this.handlers, this.input, steps);
+    const { failures, deferred } = await preflight(this.context(), this.handlers, this.input, steps);
+    const [refusal, ...more] = failures;
+    this.deferred = deferred;
     return refusal && resultOf(this.told({ ended: 'failed', failures: [refusal, ...more] }), 'failed');
   }
 
@@ -145,9 +149,17 @@ export class ClusterRun implements Reconciliation {
     if (this.attempted) this.memory.retried = true;
     if (steps.length === 0) return { ended: 'done' };
     this.waits.clear();
+    const { deferred } = this;
+    this.deferred = [];
+    let rechecked: Promise<void> | undefined;
     const performer: Performer = {
-      perform: async (step, signal) =>
-        options.omit?.has(step) ? undefined : this.take(step, this.context(signal, options.waiting)),
+      perform: async (step, signal) => {
+        if (options.omit?.has(step)) return undefined;
+        const context = this.context(signal, options.waiting);
+        if (deferred.length > 0 && step.phase !== 'foundation' && !['gate', 'join'].includes(step.action.do))
+          await (rechecked ??= recheck(context, this.input, deferred));
+        return this.take(step, context);
+      },
       survivesFailure: ({ action }) => options.bestEffort === true && !handlerOf(this.handlers, action).waits,
     };
     return this.told(await execute(steps, performer, this.signal));
@@ -161,7 +173,7 @@ export class ClusterRun implements Reconciliation {
 
   context(signal = this.signal, waiting?: ComponentState): StepContext {
     const { record, memory, goal, scope } = this;
-    const { stack, clock, cluster, cache, referred, records, redactor } = this.clients;
+    const { stack, clock, cluster, cache, referred, records, redactor, lag } = this.clients;
     return {
       stack,
       clock,
@@ -170,6 +182,7 @@ export class ClusterRun implements Reconciliation {
       referred,
       records,
       redactor,
+      lag,
       record,
       signal,
       timeoutMs: this.timeoutMs,

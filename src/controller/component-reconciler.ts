@@ -136,6 +136,8 @@ export class ComponentReconciler implements RunScope {
       await run.explained;
       this.gates.advanced(name);
     }
+    if (result.state === 'failed' && run.attempted)
+      for (const user of index.components.values()) if (index.operatorsOf(user).includes(name)) this.queue.add(user.name);
     if (records.components.has(name) || result.requeue) this.requeue(name, result);
   }
 

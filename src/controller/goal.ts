@@ -2,8 +2,9 @@ import { type Overrides, type PlanInput, type Pruning, UNREAD } from '../plan/in
 import { NO_PRUNING } from '../plan/prune.ts';
 import type { Revision } from '../plan/record.ts';
 import { StackIndex } from '../plan/stack-index.ts';
+import { oncePerCause } from '../render/blocked.ts';
 import type { DesiredComponent, DesiredStack } from '../render/desired.ts';
-import { formatProblem } from '../stack/problem.ts';
+import { describeProblems } from '../stack/problem.ts';
 import type { Clients } from '../steps/context.ts';
 import type { SyncOptions } from './sync-options.ts';
 
@@ -19,7 +20,7 @@ export interface Goal {
 const PROBLEMS_SHOWN = 20;
 
 export function brokenOf({ broken }: DesiredStack): [string, string][] {
-  return [...broken].map(([name, problems]) => [name, problems.slice(0, PROBLEMS_SHOWN).map(formatProblem).join('\n')]);
+  return [...broken].map(([name, problems]) => [name, describeProblems(oncePerCause(problems), PROBLEMS_SHOWN)]);
 }
 
 /** With no stack, because git could not be read, every component stays on its record. */

@@ -1,77 +1,121 @@
 import { UnknownKind } from '../cluster/cluster.ts';
 import { ApiError, hasStatus, isOutage, isWebhookDown } from '../cluster/errors.ts';
-import { type KubeObject, keyKind, keyOf, refOf } from '../kube/object.ts';
-import { bodyOf } from '../plan/body.ts';
+import type { KubeObject, ObjectKey } from '../kube/object.ts';
+import { keyKind, keyOf } from '../kube/object.ts';
+import { pauses } from '../lib/backoff.ts';
+import { sleep } from '../lib/clock.ts';
 import type { PlanInput } from '../plan/input.ts';
-import { CRD } from '../plan/phases.ts';
-import type { Apply, Step } from '../plan/step.ts';
-import type { Clients, StepFailure } from '../steps/context.ts';
-import { type Handlers, writes } from '../steps/handlers.ts';
+import { CRD, phaseOf } from '../plan/phases.ts';
+import type { ComponentRecord } from '../plan/record.ts';
+import type { Action, ActionOf, Step } from '../plan/step.ts';
+import type { DesiredObject } from '../render/desired.ts';
+import type { Clients, StepContext, StepFailure } from '../steps/context.ts';
+import { LAG_MS } from '../steps/foundation.ts';
+import type { Handlers } from '../steps/handlers.ts';
+import { writes } from '../steps/handlers.ts';
 import { instanceOf } from '../steps/job.ts';
-import { classify, isPortTaken, mayRecreate, rejected } from '../steps/rejection.ts';
+import { prepareApply } from '../steps/prepare.ts';
+import { classify, isPortTaken, mayRecreate, rejected, rivalIn } from '../steps/rejection.ts';
 import { whyNotReplaced } from '../steps/replace.ts';
+import { writeObject } from '../steps/write-object.ts';
+export interface Preflight {
+  readonly failures: readonly StepFailure[];
+  /** Refused for now. A CRD, a quota or a role that the revision changes may be all that they lack. */
+  readonly deferred: readonly Action[];
+}
 
 /**
  * Asks the API server whether it would take a release's objects, before the first is written. Otherwise a typo in one
  * manifest would be found after the migration has run. A lone write needs no dry run, nor does a first install.
  */
 export async function preflight(
-  clients: Clients,
+  context: StepContext,
   handlers: Handlers,
   input: PlanInput,
   steps: readonly Step[],
-): Promise<StepFailure[]> {
+): Promise<Preflight> {
   const changes = steps
     .map(({ action }) => action)
     .filter((action) => writes(handlers, action) && !(action.do === 'apply' && action.desired.version));
-  if (changes.length < 2 || !changes.some((action) => action.do === 'apply' && action.change !== 'create')) return [];
-  const checks = changes.map(async (action): Promise<StepFailure | undefined> => {
-    if (action.do === 'apply') return (await dryRunApply(clients, input, action)).failure;
-    if (action.do !== 'run') return undefined;
-    const object = instanceOf(action.job, action.prefix);
-    return clients.cluster.create(object, { dryRun: true }).then(
-      () => undefined,
-      (error: unknown) =>
-        isFinal(error)
-          ? rejected({ key: keyOf(object), object, origin: `job ${action.job.name}` }, error, clients.redactor)
-          : undefined,
-    );
-  });
-  return (await Promise.all(checks)).filter((failure) => failure !== undefined);
+  const isWorthIt = changes.length > 1 && changes.some((action) => action.do === 'apply' && action.change !== 'create');
+  const results = await Promise.all(
+    (isWorthIt ? changes : []).map((action) => dryRun(context, input, context.record, action)),
+  );
+  return {
+    failures: results.flatMap(({ failure, deferred }) => (failure && !deferred ? [failure] : [])),
+    deferred: changes.filter((_, index) => results[index]?.deferred),
+  };
+}
+
+/** Repeats deferred dry runs once the foundation is applied. It throws for one that is still refused. */
+export async function recheck(context: StepContext, input: PlanInput, deferred: readonly Action[]): Promise<void> {
+  const { clock, record, signal } = context;
+  const deadline = clock.elapsed() + LAG_MS;
+  for (let left = deferred, pause = pauses(100, 1000); ; await sleep(clock, pause.next().value, signal)) {
+    const results = await Promise.all(left.map((action) => dryRun(context, input, record, action)));
+    const refused = results.find(({ failure }) => failure);
+    if (!refused?.failure) return;
+    if (!refused.deferred || clock.elapsed() > deadline) throw refused.failure;
+    left = left.filter((_, index) => results[index]?.failure);
+  }
 }
 
 export interface DryRunResult {
   readonly result?: KubeObject;
   /** An immutable field differs, and the object may be replaced for that. */
   readonly recreates?: true;
-  /** Set only when the real apply is certain to fail too. */
+  /** Set only when the real write would fail too, as things stand. */
   readonly failure?: StepFailure;
+  /** Things may stand otherwise once the revision's foundation is applied. */
+  readonly deferred?: boolean;
+  readonly outdated?: readonly string[];
 }
 
-export async function dryRunApply(clients: Clients, input: PlanInput, action: Apply): Promise<DryRunResult> {
+export async function dryRun(
+  clients: Clients,
+  input: PlanInput,
+  record: ComponentRecord,
+  action: Action,
+): Promise<DryRunResult> {
   const { cluster, redactor } = clients;
-  const { desired } = action;
+  if (action.do !== 'apply' && action.do !== 'run') return {};
+  const subject = action.do === 'apply' ? action.desired : jobSubject(action);
   try {
-    const current = action.kept.length > 0 ? await cluster.get(refOf(desired.object)) : undefined;
-    return { result: await cluster.apply(bodyOf(action, current), { dryRun: true }) };
+    if (action.do === 'run') return { result: await cluster.create(subject.object, { dryRun: true }) };
+    const prepared = await prepareApply(clients, record, action);
+    return { result: await writeObject(cluster, prepared, true), outdated: prepared.outdated };
   } catch (error) {
-    const immutable = classify(error).is === 'immutable';
-    if (immutable && mayRecreate(desired)) {
-      const failure = await whyNotReplaced(clients, desired);
+    if (isOutage(error) || !(error instanceof ApiError || error instanceof UnknownKind)) throw error;
+    const rejection = classify(error).is;
+    if (action.do === 'apply' && rejection === 'immutable' && mayRecreate(action.desired)) {
+      const failure = await whyNotReplaced(clients, action.desired);
       return failure ? { failure } : { recreates: true };
     }
-    if (!isFinal(error) && !immutable) return {};
-    // What comes before it in the plan may be just what it lacks: a newer CRD, a freed port, others' fields removed.
-    const crdChanges = desired.uses.some(
-      (key) => keyKind(key) === CRD && input.live(key)?.applied !== input.index.objects.get(key)?.desired.hash,
-    );
-    const mendable = isPortTaken(error) || (input.live(desired.key)?.foreign && !immutable && hasStatus(error, 422));
-    return crdChanges || mendable ? {} : { failure: rejected(desired, error, redactor) };
+    // This very release may bring a webhook back, or free a port or a name.
+    const mendable = isWebhookDown(error) || isPortTaken(error) || (action.do === 'apply' && rivalIn(error, action));
+    if (mendable || !['final', 'immutable'].includes(rejection)) return {};
+    const deferred = clients.lag.mayExplain(error, subject.key) || awaitsFoundation(input, subject, error);
+    return { failure: rejected(subject, error, redactor), deferred };
   }
 }
 
-function isFinal(error: unknown): boolean {
-  if (isOutage(error) || !(error instanceof ApiError || error instanceof UnknownKind)) throw error;
-  // This very release may be what brings a webhook back.
-  return !isWebhookDown(error) && classify(error).is === 'final';
+type Subject = Pick<DesiredObject, 'key' | 'object' | 'origin' | 'uses'>;
+
+function jobSubject({ job, prefix }: ActionOf<'run'>): Subject {
+  const object = instanceOf(job, prefix);
+  return { key: keyOf(object), object, origin: `job ${job.name}`, uses: job.uses };
+}
+
+/** A schema depends on the object's own CRD. Admission, which answers 403, may depend on any quota, limit, role or class. */
+function awaitsFoundation({ index, live, records }: PlanInput, { key, uses }: Subject, error: unknown): boolean {
+  const changes = (each: ObjectKey): boolean => {
+    const owned = index.objects.get(each);
+    if (!owned || each === key || phaseOf(each) !== 'foundation') return false;
+    return live(each)
+      ? live(each)?.applied !== owned.desired.hash
+      : records.get(owned.component)?.released !== undefined;
+  };
+  return (hasStatus(error, 403) ? [...index.objects.keys()] : uses.filter((each) => keyKind(each) === CRD)).some(
+    changes,
+  );
 }

@@ -1,6 +1,8 @@
 import { describeKey } from '../kube/object.ts';
 import { canonical } from '../lib/json.ts';
+import { caveatsOf } from '../plan/caveats.ts';
 import type { Decision } from '../plan/decision.ts';
+import { failedOperators } from '../plan/gates.ts';
 import { planRestarts } from '../plan/outside.ts';
 import { planAwaitJobs, planComponent, planStartStopped } from '../plan/planner.ts';
 import type { Tracked } from '../plan/record.ts';
@@ -87,7 +89,9 @@ async function keep(run: Reconciliation, desired: DesiredComponent | undefined):
     const health = run.input.live(key)?.health;
     return health?.passes && health.message ? [`${describeKey(key)}: ${health.message}`] : [];
   });
-  return pruned ?? amiss ?? { state: 'healthy', message: notes.slice(0, 3).join('\n') };
+  const message = [...caveatsOf(record), ...notes.slice(0, 3)].join('\n');
+  const operator = desired && run.closedGate(failedOperators(run.input, desired));
+  return pruned ?? amiss ?? (operator ? { state: 'blocked', message: operator } : { state: 'healthy', message });
 }
 
 /** Git's version is not released, and the one that is must not be left to drift meanwhile. */

@@ -1,15 +1,17 @@
 import { UserError } from '../lib/errors.ts';
 import { upfrontGates } from '../plan/gates.ts';
 import { UNREAD } from '../plan/input.ts';
+import { isDue } from '../plan/jobs.ts';
 import { passes } from '../plan/live.ts';
-import { planComponent } from '../plan/planner.ts';
+import { planComponent, planFailureHooks } from '../plan/planner.ts';
 import type { Attempt, ComponentRecord } from '../plan/record.ts';
 import { hasMovedFrom } from '../plan/rollback.ts';
 import { dependenciesOf } from '../plan/stack-index.ts';
 import { newerThanRecord, staleStatus } from '../plan/stale-record.ts';
 import type { Step } from '../plan/step.ts';
-import { describeAttempt, isOpen, recordFailure, recordIntent, recordSuccess } from '../plan/transitions.ts';
-import type { DesiredComponent } from '../render/desired.ts';
+import { describeAttempt, isOpen, recordFailure, recordIntent, recordSuccess, retireJob } from '../plan/transitions.ts';
+import type { DesiredComponent, DesiredJob } from '../render/desired.ts';
+import { HOOK_WAVES } from '../render/desired.ts';
 import type { StepFailure } from '../steps/context.ts';
 import { CORE_HANDLERS } from '../steps/handlers.ts';
 import { optionalSteps } from './no-wait.ts';
@@ -102,7 +104,10 @@ async function refuse(run: Reconciliation, attempt: Attempt, result: Result): Pr
 }
 
 function hasDependents({ input, record }: Reconciliation): boolean {
-  return [...input.index.components.values()].some((other) => dependenciesOf(other).includes(record.name));
+  const { index } = input;
+  return [...index.components.values()].some((other) =>
+    [...dependenciesOf(other), ...index.operatorsOf(other)].includes(record.name),
+  );
 }
 
 function leavesOpen(run: Reconciliation, omitted: ReadonlySet<Step>): boolean {
@@ -132,10 +137,15 @@ async function fail(
     await run.update((draft) => delete draft.attempt);
     return { next: 'keep', result };
   }
+  const message = [
+    result.message,
+    ...waitAdvice(record, target, failures),
+    ...(await runFailureHooks(run, target)),
+  ].join('\n');
   const mayRollBack = target.rollback && record.released?.hash !== target.hash;
   const previous = mayRollBack ? await run.load(record.released?.hash) : undefined;
   const failure = {
-    message: result.message,
+    message,
     step: failures.find(({ details }) => details.step)?.details.step,
     byJob: failures.some(({ kind }) => kind === 'job'),
     restorable: previous !== undefined,
@@ -143,9 +153,33 @@ async function fail(
   };
   const time = run.now();
   await run.update((draft) => recordFailure(draft, failure, time));
-  if (!record.hold) return { result };
-  run.report({ type: 'error', message: `${record.name}: ${result.message}` });
+  if (!record.hold) return { result: { ...result, message } };
+  run.report({ type: 'error', message: `${record.name}: ${message}` });
   return undefined;
+}
+
+/** Helm runs a post hook without waiting, and some charts need theirs to become healthy at all. */
+function waitAdvice(record: ComponentRecord, target: DesiredComponent, failures: readonly StepFailure[]): string[] {
+  const { attempt } = record;
+  const isAhead = (job: DesiredJob): boolean =>
+    (job.wave ?? 0) >= HOOK_WAVES.after && attempt !== undefined && isDue(job, record, attempt);
+  const hook =
+    target.hooksWait !== false && failures.some(({ kind }) => kind === 'rollout') && target.jobs.find(isAhead);
+  return hook
+    ? [`The hook ${hook.name} runs only once this is healthy. If the pods need it first, set helm.wait: false.`]
+    : [];
+}
+
+/** Returns what went wrong with them. That changes nothing about the failure that they follow. */
+async function runFailureHooks(run: Reconciliation, target: DesiredComponent): Promise<string[]> {
+  const steps = run.record.attempt?.kind === 'rollback' ? [] : planFailureHooks(target, run.record);
+  const execution = await run.execute(steps, { waiting: 'progressing' });
+  if (execution.ended !== 'failed') return [];
+  for (const {
+    details: { step },
+  } of execution.failures)
+    if (step) run.note((draft) => retireJob(draft, step));
+  return execution.failures.map(({ message }) => message);
 }
 
 /** Whether dropping the attempt would forget a step that was done, skipped or begun. */

@@ -23,10 +23,7 @@ const FAILURES_SHOWN = 10;
 export function resultOf(execution: Exclude<Execution, { ended: 'done' }>, failed: ComponentState): Result {
   if (execution.ended === 'blocked') return { state: 'blocked', message: execution.reasons.join('\n') };
   const { failures } = execution;
-  const message = failures
-    .slice(0, FAILURES_SHOWN)
-    .map((failure) => failure.message)
-    .join('\n');
+  const message = [...new Set(failures.map((failure) => failure.message))].slice(0, FAILURES_SHOWN).join('\n');
   return failures.some(({ kind }) => kind === 'rejected')
     ? { state: 'failed', message, requeue: 'backoff' }
     : { state: failed, message };

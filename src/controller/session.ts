@@ -1,10 +1,13 @@
 import { setMaxListeners } from 'node:events';
+import { watchCrds } from '../cluster/api-changes.ts';
 import { LiveCache } from '../cluster/cache.ts';
 import type { Cluster } from '../cluster/cluster.ts';
+import type { Capabilities } from '../cluster/discovery.ts';
 import type { Role } from '../cluster/lease.ts';
 import { Nodes } from '../cluster/nodes.ts';
 import { Redactor } from '../cluster/redactor.ts';
 import { Referred } from '../cluster/referred.ts';
+import { throughOutages } from '../cluster/retry.ts';
 import type { Term } from '../cluster/term.ts';
 import type { Clock } from '../lib/clock.ts';
 import { UserError } from '../lib/errors.ts';
@@ -20,6 +23,7 @@ import type { StackRef } from '../state/names.ts';
 import { Passwords } from '../state/passwords.ts';
 import { Records } from '../state/records.ts';
 import type { Clients } from '../steps/context.ts';
+import { FoundationLag } from '../steps/foundation.ts';
 import type { Report } from './progress.ts';
 
 export interface SessionConfig {
@@ -42,8 +46,14 @@ export class Session implements Clients {
   readonly referred: Referred;
   readonly nodes: Nodes;
   readonly passwords: Passwords;
+  readonly lag: FoundationLag;
   readonly hash: Hasher;
   readonly redactor = new Redactor();
+  /** Hears that the cluster's APIs are no longer those that a chart was last rendered for. */
+  onApisChange: (() => void) | undefined;
+  /** The APIs at the last render, if a chart asked for them. */
+  private renderedApis: Capabilities | undefined;
+  private watchesCrds = false;
   private readonly writes: boolean;
   private readonly closed = new AbortController();
   private usesNodes: boolean;
@@ -55,6 +65,7 @@ export class Session implements Clients {
     this.stack = ref.stack;
     this.clock = cluster.client.clock;
     this.cluster = cluster.forStack(ref.namespace);
+    this.lag = new FoundationLag(this.clock);
     this.records = records;
     this.hash = keyedHasher(key);
     this.cache = new LiveCache(this.cluster, this.stack);
@@ -98,7 +109,11 @@ export class Session implements Clients {
    */
   async render(renderer: Renderer, snapshot: Snapshot): Promise<DesiredStack> {
     const passwords = await this.loadPasswords();
+    if (this.renderedApis) await this.cluster.discovery.refresh();
+    const apis = await this.cluster.discovery.capabilities();
     const stack = await renderer.render(snapshot, await this.renderContext(passwords));
+    this.renderedApis = stack.usesApis ? apis : undefined;
+    if (stack.usesApis) this.followApis();
     const lacked = (stack.usesNodes && !this.usesNodes) || (stack.passwords && !passwords);
     this.usesNodes ||= stack.usesNodes;
     if (lacked) {
@@ -128,6 +143,20 @@ export class Session implements Clients {
     this.cache.close();
   }
 
+  /** Without the right to watch CRDs, a new API is found at the next push or resync. */
+  private followApis(): void {
+    const { cluster, closed, onApisChange } = this;
+    if (this.watchesCrds || !onApisChange) return;
+    this.watchesCrds = true;
+    const compare = async (): Promise<void> => {
+      await throughOutages(cluster.client, () => cluster.discovery.refresh(), closed.signal);
+      if (this.renderedApis && this.renderedApis !== (await cluster.discovery.capabilities())) onApisChange();
+    };
+    watchCrds(cluster.own.client, closed.signal, () => void compare().catch(() => {})).catch(() => {
+      this.watchesCrds = false;
+    });
+  }
+
   private async renderContext(passwords: StoredPasswords | undefined): Promise<RenderContext> {
     return {
       cluster: await this.cluster.discovery.capabilities(),
@@ -135,6 +164,7 @@ export class Session implements Clients {
       nodes: this.usesNodes ? await this.nodes.list() : undefined,
       liveNodes: true,
       passwords,
+      recorded: (component) => this.records.components.get(component)?.objects,
       namespaced: (kind) => this.cluster.discovery.namespaced(kind),
     };
   }

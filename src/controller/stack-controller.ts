@@ -3,8 +3,10 @@ import { TermEnded } from '../cluster/errors.ts';
 import { throughOutages } from '../cluster/retry.ts';
 import { abortable, sleep } from '../lib/clock.ts';
 import type { PlanInput } from '../plan/input.ts';
+import { afterChanges } from '../plan/moves.ts';
 import type { Preview } from '../plan/preview/model.ts';
 import type { DesiredStack } from '../render/desired.ts';
+import { RENDER_VERSION } from '../render/desired.ts';
 import type { Renderer } from '../render/renderer.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { StackSettings } from '../stack/model.ts';
@@ -18,6 +20,8 @@ import { EventWriter } from './events.ts';
 import type { Controller, Feature, FeatureFactory } from './feature.ts';
 import { type Goal, goalOnRecord, planInputOf } from './goal.ts';
 import { orderByCommits } from './image-history.ts';
+import type { Pinned } from './pins.ts';
+import { pinComponents } from './pins.ts';
 import { previewCluster } from './preview/cluster.ts';
 import type { Report } from './progress.ts';
 import { admit, revisionChange } from './revision.ts';
@@ -96,7 +100,7 @@ export class StackController implements Controller {
     return this.syncs.add(async () => {
       const { session, revisions } = this;
       const since = session.clock.elapsed();
-      const { stack, input } = await this.patiently(() => this.read(source, options));
+      const { stack, input, changes } = await this.patiently(() => this.read(source, options));
       this.closed.signal.throwIfAborted();
       await admit(session, input, stack, options);
       const everything = options.everything || this.unfinished;
@@ -104,6 +108,7 @@ export class StackController implements Controller {
       await revisions.begin(input.revision, options, since);
       this.warn(stack);
       try {
+        await Promise.all(changes.map(([name, change]) => session.records.update(name, change)));
         await this.patiently(() => this.adopt(input, stack, source.origin, { ...options, everything }));
       } catch (error) {
         revisions.fail(error);
@@ -117,10 +122,11 @@ export class StackController implements Controller {
   async preview(source: Omit<RevisionSource, 'origin'> | undefined, options: SyncOptions): Promise<Preview> {
     const { session, features } = this;
     const { revision } = this.reconciler.goal.input;
-    const { stack, input } = source
+    const { stack, input, changes } = source
       ? await this.read(source, options)
-      : { stack: undefined, input: planInputOf(session, revision, undefined, options) };
-    return previewCluster(session, features, { input, stack, options });
+      : { stack: undefined, input: planInputOf(session, revision, undefined, options), changes: [] };
+    const records = afterChanges(input.records, changes);
+    return previewCluster(session, features, { input: { ...input, records }, stack, options });
   }
 
   /** Keeps what is on record in repair, for when git cannot be read. */
@@ -186,27 +192,29 @@ export class StackController implements Controller {
   private async read(
     { snapshot, renderer }: Omit<RevisionSource, 'origin'>,
     options: SyncOptions,
-  ): Promise<{ stack: DesiredStack; input: PlanInput }> {
+  ): Promise<Pinned & { input: PlanInput }> {
     const { session } = this;
     const { revision: id, commit } = snapshot;
     const rendered = await session.render(renderer, snapshot);
     checkSyncOptions(rendered, options, session.records.components.keys());
-    const { stack, commitOrder } = await orderByCommits(
-      snapshot,
-      rendered,
-      session.records.components,
-      session.pastRenderer(renderer),
-    );
+    const render = session.pastRenderer(renderer);
+    const { stack: pinned, changes } = await pinComponents(session, { snapshot, stack: rendered, render }, options);
+    const { stack, commitOrder } = await orderByCommits(snapshot, pinned, session.records.components, render);
     const input = planInputOf(session, { id, author: commit?.author, subject: commit?.subject }, stack, options);
-    return { stack, input: { ...input, commitOrder } };
+    return { stack, changes, input: { ...input, commitOrder } };
   }
 
   private async adopt(input: PlanInput, stack: DesiredStack, source: string, options: SyncOptions): Promise<void> {
     const { records, cache } = this.session;
     const { environment, health } = stack.settings;
     const ofFeatures = this.features.map((feature) => feature.stackRecord?.(stack));
+    // A component with errors has not been compared with its last release yet.
+    const renderVersion =
+      stack.broken.size > 0 && records.stack.revision ? records.stack.renderVersion : RENDER_VERSION;
     // The stack is on record before any of its objects or node labels is.
-    await records.updateStack(Object.assign({ environment, source, health }, ...ofFeatures) as Partial<StackRecord>);
+    await records.updateStack(
+      Object.assign({ environment, source, health, renderVersion }, ...ofFeatures) as Partial<StackRecord>,
+    );
     await Promise.all([
       records.stack.suspended === undefined && this.ensureNamespace(input, stack),
       ...this.features.map(async (feature) => feature.beforeSync?.(stack)),

@@ -71,7 +71,7 @@ export class Leader {
     const { records, nodes } = controller.session;
     try {
       await records.updateStack();
-      nodes.onChange = () => started.refresh();
+      nodes.onChange = controller.session.onApisChange = () => started.refresh();
       started.poll();
       await Promise.all([started.requests.listen(), records.watch(signal, (error) => started.warn(error))]);
     } catch (error) {
@@ -199,7 +199,7 @@ export class Leader {
       .catch(() => {});
   }
 
-  /** Renders again with no new commit, for when the nodes have changed. */
+  /** Renders again with no new commit, for when the nodes or the APIs have changed. */
   private refresh(): void {
     this.stale = true;
     this.syncs

@@ -53,3 +53,14 @@ export function imagesOf(object: KubeObject): Record<string, string> {
 export function losesPvcsWhenScaled(workload: KubeObject): boolean {
   return stringAt(workload, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenScaled') === 'Delete';
 }
+
+/** Whether a container gives a variable twice, and a variable between the two, or the second, reads the first value. */
+export function readsRepeatedEnv(object: KubeObject): boolean {
+  return containersOf(podSpec(object)).some((container) => {
+    const env = listAt(container, 'env');
+    const last = new Map(env.map((entry, index) => [stringAt(entry, 'name'), index]));
+    const reads = (name: string | undefined, index: number): boolean =>
+      env.slice(index + 1, (last.get(name) ?? 0) + 1).some((each) => stringAt(each, 'value')?.includes(`$(${name})`));
+    return env.some((entry, index) => reads(stringAt(entry, 'name'), index));
+  });
+}

@@ -1,22 +1,33 @@
 import { ANNOTATION } from '../kube/names.ts';
-import { groupKind, type KubeObject } from '../kube/object.ts';
+import { groupKind, type KubeObject, keyGroup } from '../kube/object.ts';
 import { containersOf, podSpec, podTemplate } from '../kube/workload.ts';
 import { at, isRecord, recordAt } from '../lib/json.ts';
+import { isBuiltInGroup } from '../stack/schema/health.ts';
 import type { Apply } from './step.ts';
 
-/** What is sent to the API server for an apply. `current` is needed when there are kept pointers. */
-export function bodyOf(action: Apply, current?: KubeObject): KubeObject {
-  const body = JSON.parse(JSON.stringify(action.desired.object)) as KubeObject;
-  body.metadata.annotations = { ...body.metadata.annotations, [ANNOTATION.applied]: action.desired.hash };
+/**
+ * What is sent to the API server for an apply. `current` is needed when there are kept pointers. `generated` has the
+ * random values to go back to when the object was deleted.
+ */
+export function bodyOf(action: Apply, current?: KubeObject, generated?: KubeObject): KubeObject {
+  const { desired, kept } = action;
+  // A null stands for no value, as it does for kubectl, but a custom resource's schema refuses it in an apply.
+  const replacer = isBuiltInGroup(keyGroup(desired.key)) ? undefined : withoutNulls;
+  const body = JSON.parse(JSON.stringify(desired.object, replacer)) as KubeObject;
+  body.metadata.annotations = { ...body.metadata.annotations, [ANNOTATION.applied]: desired.hash };
   if (action.baseline) dropConfigHash(body);
   leaveToControllers(body);
-  tidyPod(podSpec(body));
+  tidyPod(podSpec(body), desired.repeatsEnv === true);
+  if (generated) for (const pointer of desired.volatile ?? []) copyValue(generated, body, pointer, true);
   if (!current) return body;
   // Leaving a field out would reset it if we set it before, so its live value is sent, guarded against a race.
-  const { kept } = action;
-  for (const pointer of kept) copyValue(current, body, pointer, action.desired.volatile?.includes(pointer) ?? false);
+  for (const pointer of kept) copyValue(current, body, pointer, desired.volatile?.includes(pointer) ?? false);
   if (kept.length > 0) body.metadata.resourceVersion = current.metadata.resourceVersion;
   return body;
+}
+
+function withoutNulls(_name: string, value: unknown): unknown {
+  return value ?? undefined;
 }
 
 function dropConfigHash(body: KubeObject): void {
@@ -39,11 +50,11 @@ function leaveToControllers(body: KubeObject): void {
   }
 }
 
-function tidyPod(spec: Record<string, unknown> | undefined): void {
+function tidyPod(spec: Record<string, unknown> | undefined, repeatsEnv: boolean): void {
   // The server mirrors the name into this older field, and would bring a removed name back from there.
   if (spec?.serviceAccountName) spec.serviceAccount = spec.serviceAccountName;
-  // kubectl's client-side apply takes a variable twice, and the last one wins; server-side apply refuses it.
-  for (const container of containersOf(spec)) {
+  // Server-side apply refuses a variable that is given twice. Where nothing reads the first value, the last is enough.
+  for (const container of repeatsEnv ? [] : containersOf(spec)) {
     if (!Array.isArray(container.env)) continue;
     const names = container.env.map((entry) => at(entry, 'name'));
     container.env = container.env.filter((_, index) => names.lastIndexOf(names[index]) === index);

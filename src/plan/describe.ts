@@ -61,6 +61,7 @@ export function describeAction(action: Action): Description | undefined {
       return action.as === 'irreversible'
         ? { verb: 'pass', subject: `the point of no return (${action.name})` }
         : undefined;
+    case 'await-pods':
     case 'note-files':
     case 'join':
       return undefined;

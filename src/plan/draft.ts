@@ -5,8 +5,9 @@ import { dependencyGate } from './gates.ts';
 import { whyKept } from './guards.ts';
 import type { PlanRequest } from './input.ts';
 import { exclusiveUses, passes } from './live.ts';
-import { CRD, isLasting, JOB, phaseOf } from './phases.ts';
+import { CRD, holdsData, isLasting, JOB, phaseOf } from './phases.ts';
 import { growthOf } from './pvcs.ts';
+import type { Apply } from './step.ts';
 import { type Gate, type Step, Steps } from './step.ts';
 
 /** The steps that every phase builds from: applying an object, waiting for it, and waiting for other components. */
@@ -49,7 +50,7 @@ export class Draft {
       const isUndoing = this.request.attempt?.kind === 'rollback' && difference.action.change === 'update';
       step = this.steps.add(
         phaseOf(desired.key),
-        difference.action,
+        this.withRivals(difference.action),
         first,
         reason ?? (isUndoing ? 'rolling back' : difference.reason),
       );
@@ -57,6 +58,12 @@ export class Draft {
       this.applied.set(desired.key, step);
     }
     return [step];
+  }
+
+  /** The step that applies an object, if one has been planned. */
+  stepsFor(key: ObjectKey): Step[] {
+    const step = this.applied.get(key);
+    return step ? [step] : [];
   }
 
   /** The step that waits for an object, unless it is healthy and `writes` is empty. */
@@ -91,7 +98,8 @@ export class Draft {
     return keys.flatMap((key) => {
       const component = input.index.objects.get(key)?.component ?? target.name;
       if (component === target.name || (this.restoring && input.live(key))) return [];
-      return [this.gate({ on: 'object', component, key })];
+      const isOperator = !this.restoring && keyKind(key) === CRD && input.index.operatorsOf(target).includes(component);
+      return [this.gate(isOperator ? { on: 'release', component } : { on: 'object', component, key })];
     });
   }
 
@@ -112,6 +120,15 @@ export class Draft {
       const contested = this.request.input.live(key)?.exclusive?.find((use) => wanted.includes(use));
       return contested ? [this.remove(key, needs, `no longer wanted, and holds the ${contested}`)] : [];
     });
+  }
+
+  private withRivals(action: Apply): Apply {
+    const kind = keyKind(action.desired.key);
+    if (action.change !== 'create' || action.desired.version || holdsData(action.desired.key)) return action;
+    const rivals = [...this.removable].flatMap(([key, component]) =>
+      keyKind(key) === kind && this.request.input.live(key) ? [{ key, component }] : [],
+    );
+    return rivals.length > 0 ? { ...action, rivals } : action;
   }
 
   private remove(key: ObjectKey, needs: readonly Step[], reason: string): Step {

@@ -1,6 +1,6 @@
 import { ANNOTATION } from '../kube/names.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { at, isRecord } from '../lib/json.ts';
+import { at, isRecord, listAt, parseJson, recordAt } from '../lib/json.ts';
 
 /** A set of fields as the API server writes it in managedFields: a tree of `f:name`, `k:{key}` and `.` entries. */
 export type FieldSet = Record<string, unknown>;
@@ -10,13 +10,25 @@ export function isEmpty(set: FieldSet): boolean {
   return Object.keys(set).length === 0;
 }
 
-export function union(a: FieldSet, b: FieldSet): FieldSet {
-  const result = { ...a };
-  for (const [name, theirs] of Object.entries(b)) {
-    const ours = result[name];
-    result[name] = isRecord(ours) && isRecord(theirs) ? union(ours, theirs) : theirs;
-  }
-  return result;
+/** The path of each entry that has nothing below it. */
+export function leaves(set: FieldSet, path: FieldPath = []): FieldPath[] {
+  return Object.entries(set).flatMap(([name, below]) =>
+    isRecord(below) && !isEmpty(below) ? leaves(below, [...path, name]) : [[...path, name]],
+  );
+}
+
+export function setOf(paths: readonly FieldPath[]): FieldSet {
+  const set: FieldSet = {};
+  for (const path of paths) path.reduce((holder, name) => (holder[name] ??= {}) as FieldSet, set);
+  return set;
+}
+
+/** What an object has at a path of a field set. */
+export function valueAt(object: unknown, path: FieldPath): unknown {
+  return path.reduce((value, name) => {
+    if (name === '.') return value;
+    return name.startsWith('f:') ? at(value, name.slice(2)) : listAt(value).find((item) => isItem(item, name));
+  }, object);
 }
 
 /** The fields below the paths that `chosen` picks, and the rest. */
@@ -51,25 +63,23 @@ export function ignoredPointers(object: KubeObject): string[][] {
 export function isPointer(object: KubeObject, path: FieldPath, pointer: readonly string[]): boolean {
   if (path.length !== pointer.length) return false;
   return path.every((name, depth) =>
-    name.startsWith('k:') ? hasKey(at(object, ...pointer.slice(0, depth + 1)), name) : name === `f:${pointer[depth]}`,
+    name.startsWith('k:') ? isItem(at(object, ...pointer.slice(0, depth + 1)), name) : name === `f:${pointer[depth]}`,
   );
 }
 
-/** Deletes from a value the fields of `unwanted` that are not in `wanted` too. */
-export function removeFields(value: unknown, unwanted: FieldSet, wanted: unknown): void {
-  for (const [name, below] of Object.entries(unwanted)) {
-    if (!isRecord(below)) continue;
-    const index = Array.isArray(value) && name.startsWith('k:') ? value.findIndex((item) => hasKey(item, name)) : -1;
-    const child = index >= 0 ? at(value, index) : name.startsWith('f:') ? at(value, name.slice(2)) : undefined;
-    if (child === undefined) continue;
-    const stays = at(wanted, name);
-    if (stays !== undefined || !(isEmpty(below) || '.' in below)) removeFields(child, below, stays);
-    else if (Array.isArray(value)) value.splice(index, 1);
-    else if (isRecord(value)) delete value[name.slice(2)];
-  }
+/** Whether an entry names this item of a list. A key that git leaves to its default, such as a port's protocol, fits. */
+export function isItem(item: unknown, entry: string): boolean {
+  if (entry.startsWith('v:')) return JSON.stringify(item) === entry.slice(2);
+  const stated = Object.entries(keyOfEntry(entry)).filter(([name]) => at(item, name) !== undefined);
+  return stated.length > 0 && stated.every(([name, value]) => at(item, name) === value);
 }
 
-function hasKey(item: unknown, entry: string): boolean {
-  const key = JSON.parse(entry.slice(2)) as Record<string, unknown>;
-  return Object.entries(key).every(([name, value]) => at(item, name) === value);
+/** The entry that names an item in the list of another entry. */
+export function entryLike(entry: string, item: unknown): string {
+  if (entry.startsWith('v:')) return `v:${JSON.stringify(item)}`;
+  return `k:${JSON.stringify(Object.fromEntries(Object.keys(keyOfEntry(entry)).map((name) => [name, at(item, name)])))}`;
+}
+
+function keyOfEntry(entry: string): Record<string, unknown> {
+  return recordAt(parseJson(entry.slice(2))) ?? {};
 }

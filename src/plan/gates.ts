@@ -21,6 +21,14 @@ export function upfrontGates(input: PlanInput, target: DesiredComponent): Gate[]
     .map((dependency) => dependencyGate(input, target.name, dependency));
 }
 
+/** Nothing acts on a custom resource while its operator is down, whatever status it was left with. */
+export function failedOperators({ index, records, live }: PlanInput, component: DesiredComponent): Gate[] {
+  const isDown = (name: string): boolean =>
+    records.get(name)?.state === 'failed' &&
+    index.components.get(name)?.services.some(({ key }) => !passes(live(key))) === true;
+  return index.operatorsOf(component).flatMap((name) => (isDown(name) ? [{ on: 'release', component: name }] : []));
+}
+
 export function describeGate(gate: Gate): string {
   if (gate.on === 'object') return `${describeKey(gate.key)} of ${gate.component}`;
   if (!('unit' in gate) || !gate.unit || gate.unit === gate.component) return gate.component;

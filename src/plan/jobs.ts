@@ -20,13 +20,14 @@ export function isDue(job: DesiredJob, record: ComponentRecord, attempt: Attempt
       return !own(attempt.steps, job.name) && (last === undefined || hookFires(job, attempt, last));
     case 'test':
     case 'manual':
+    case 'failure':
       return false;
   }
 }
 
 function hookFires({ on = [], hash }: DesiredJob, { kind }: Attempt, last: string | undefined): boolean {
   if (kind === 'install') return on.includes('install');
-  return (kind === 'upgrade' && on.includes('upgrade')) || (kind !== 'back' && on.includes('change') && last !== hash);
+  return on.includes('upgrade') && (kind === 'upgrade' || (kind === 'change' && last !== hash));
 }
 
 export function whyDue(job: DesiredJob, { attempt, record }: PlanRequest): string {

@@ -5,7 +5,7 @@ import { groupKind, type KubeObject, type ObjectKey } from '../kube/object.ts';
 import { containersOf, imagesOf, isServiceKind, podSpec, podTemplate } from '../kube/workload.ts';
 import { parseDuration } from '../lib/duration.ts';
 import { at, listAt, numberAt, stringAt } from '../lib/json.ts';
-import { fingerprint, hasForeignFields, lastEditor, ourFields } from './ownership.ts';
+import { fingerprint, hasForeignFields, hasSharedFields, lastEditor, ourFields } from './ownership.ts';
 import { pvcSizes } from './pvcs.ts';
 
 /** What a workload that starts on demand says of itself, so that it is right for whichever release is there. */
@@ -25,6 +25,8 @@ export interface Live {
   readonly applied: string | undefined;
   readonly fields: string;
   readonly foreign: boolean;
+  /** Another manager holds one of trueup's fields too. */
+  readonly shared: boolean;
   readonly editor: string | undefined;
   readonly health: Health;
   readonly deleting: boolean;
@@ -57,6 +59,7 @@ export function summarise(object: KubeObject, judgeHealth: Judge = judge): Live 
     applied: annotations?.[ANNOTATION.applied],
     fields: fingerprint(object),
     foreign: hasForeignFields(object),
+    shared: hasSharedFields(object),
     editor: lastEditor(object),
     health: judgeHealth(object),
     deleting: deletionTimestamp !== undefined,

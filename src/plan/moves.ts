@@ -48,8 +48,15 @@ export function afterMoves(
   index: StackIndex,
   records: ReadonlyMap<string, ComponentRecord>,
 ): Map<string, ComponentRecord> {
+  return afterChanges(records, planMoves(index, records).flat());
+}
+
+export function afterChanges(
+  records: ReadonlyMap<string, ComponentRecord>,
+  changes: Moves[number],
+): Map<string, ComponentRecord> {
   const copies = new Map<string, Mutable<ComponentRecord>>();
-  for (const [name, change] of planMoves(index, records).flat()) {
+  for (const [name, change] of changes) {
     const copy = copies.get(name) ?? mutableCopy(records.get(name) ?? emptyRecord(name));
     change(copy);
     copies.set(name, copy);

@@ -2,16 +2,20 @@ import { isConfig } from '../kube/consul.ts';
 import { keyKind, type ObjectKey } from '../kube/object.ts';
 import { isServiceKind } from '../kube/workload.ts';
 import { UserError } from '../lib/errors.ts';
+import type { DesiredComponent } from '../render/desired.ts';
 import { type DesiredObject, HOOK_WAVES } from '../render/desired.ts';
 import { conflictOf } from './change.ts';
 import { removeAddedEntries } from './consul.ts';
 import { Draft } from './draft.ts';
 import type { PlanRequest } from './input.ts';
+import { jobPrefix } from './jobs.ts';
 import { CALLED_BY_SERVER, phaseOf, RELEASE_TIER, tierOf } from './phases.ts';
 import type { Attempt, ComponentRecord } from './record.ts';
+import { own } from './record.ts';
 import { Rollout } from './rollout.ts';
 import { type Step, Steps } from './step.ts';
-import { backendsOf, selects } from './wiring.ts';
+import { applyCaller, mendBackendsFirst } from './webhooks.ts';
+import { selects } from './wiring.ts';
 
 /** The steps that take a component from what is live to `target`. Pruning follows in a plan of its own. */
 export function planComponent(request: PlanRequest): readonly Step[] {
@@ -24,6 +28,7 @@ export function planComponent(request: PlanRequest): readonly Step[] {
   const deferred = objects.filter((desired) => changesAtRoll(draft, desired, workloads));
   const rollout = new Rollout(draft, (workload) => deferred.filter((companion) => accompanies(companion, workload)));
   const early = objects.filter((desired) => tierOf(desired.key) < RELEASE_TIER && !deferred.includes(desired));
+  mendBackendsFirst(draft);
   const prepared = applyByTier(draft, early);
 
   const others = objects.filter(({ key }) => tierOf(key) === RELEASE_TIER && !workloads.has(key));
@@ -49,11 +54,12 @@ export function planComponent(request: PlanRequest): readonly Step[] {
   const exposed = objects
     .filter(({ key }) => phaseOf(key) === 'expose')
     .flatMap((desired) => {
-      if (!request.attempt) return draft.apply(desired, prepared);
-      if (!CALLED_BY_SERVER.has(keyKind(desired.key))) return draft.apply(desired, released);
-      return draft.apply(desired, [...prepared, ...backendsReady(draft, rollout, desired)]);
+      if (CALLED_BY_SERVER.has(keyKind(desired.key))) return applyCaller(draft, desired, prepared);
+      return draft.apply(desired, request.attempt ? released : prepared);
     });
-  const finished = inWaves((wave) => wave >= HOOK_WAVES.after, [...released, ...exposed]);
+  const applied = (): Step[] => objects.flatMap(({ key }) => (phaseWaitsForHealth(key) ? [] : draft.stepsFor(key)));
+  const beforeHooks = request.target.hooksWait === false ? [...upgraded, ...applied()] : [...released, ...exposed];
+  const finished = [...inWaves((wave) => wave >= HOOK_WAVES.after, beforeHooks), ...released, ...exposed];
   verify(draft, rollout, finished);
   draft.removeAdditions(finished);
   removeAddedEntries(draft, finished);
@@ -66,6 +72,16 @@ export function planAwaitJobs(record: ComponentRecord): readonly Step[] {
   for (const [name, { key, when }] of Object.entries(record.started)) {
     if (when === 'test' && !record.hold) continue;
     steps.add('release', { do: 'finish', name, key }, [], 'a running job is never interrupted');
+  }
+  return steps.list;
+}
+
+/** Argo CD's SyncFail hooks, one at a time. They run before the rollback. */
+export function planFailureHooks(target: DesiredComponent, record: ComponentRecord): readonly Step[] {
+  const steps = new Steps();
+  for (const job of target.jobs.filter(({ when, name }) => when === 'failure' && !own(record.attempt?.steps, name))) {
+    const prefix = jobPrefix(target.name, job.name, record.attempt);
+    steps.add('release', { do: 'run', job, name: job.name, prefix }, steps.list.slice(-1), 'the release failed');
   }
   return steps.list;
 }
@@ -120,18 +136,8 @@ function startStrays(draft: Draft, after: readonly Step[]): Step[] {
   return keys.map((key) => draft.steps.add('release', { do: 'start', key }, after));
 }
 
-function backendsReady(draft: Draft, rollout: Rollout, caller: DesiredObject): Step[] {
-  if (!draft.difference(caller.key)) return [];
-  const { input, target } = draft.request;
-  return backendsOf(caller).flatMap((key) => {
-    const service = input.index.objects.get(key);
-    const host = service && input.index.components.get(service.component);
-    return (host?.services ?? []).flatMap(({ name, key: workloadKey }) => {
-      const workload = input.index.objects.get(workloadKey);
-      if (!service || !workload || !selects(service.desired, workload.desired)) return [];
-      return service.component === target.name ? (rollout.ready.get(name) ?? []) : draft.prerequisites([workloadKey]);
-    });
-  });
+function phaseWaitsForHealth(key: ObjectKey): boolean {
+  return phaseOf(key) === 'expose' && !CALLED_BY_SERVER.has(keyKind(key));
 }
 
 function verify(draft: Draft, rollout: Rollout, after: readonly Step[]): void {

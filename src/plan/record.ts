@@ -70,6 +70,10 @@ export interface Tracked extends Scaling {
   /** The keyed hashes of the ConfigMaps and Secrets outside git that its pods were started with. */
   readonly outside?: Readonly<Record<ObjectKey, string>> | undefined;
   readonly loaded?: Loaded | undefined;
+  /** Its last apply left a placeholder or an added key to a controller, so the next one has to look first. */
+  readonly shares?: true | undefined;
+  /** The JSON pointers of its random fields that no longer match the chart's values. */
+  readonly outdated?: readonly string[] | undefined;
   /** A Job that was seen to succeed. */
   readonly done?: true | undefined;
   /** While its deletion is held: the size of the stack when that began, so that new objects cannot dilute the limit. */
@@ -136,6 +140,14 @@ export interface Hold {
   readonly restores: boolean;
 }
 
+/** Keeps a component on a release that an earlier version of trueup rendered from the same files. */
+export interface Pin {
+  readonly release: string;
+  /** It ends when the component's output or its folder is no longer this. */
+  readonly hash: string;
+  readonly files: string;
+}
+
 /** What it takes to start a stopped service as it was. */
 export interface Stopped {
   readonly service: string;
@@ -180,6 +192,7 @@ export interface ComponentRecord {
   readonly released?: Release | undefined;
   readonly attempt?: Attempt | undefined;
   readonly hold?: Hold | undefined;
+  readonly pinned?: Pin | undefined;
   readonly suspended?: string | undefined;
   readonly stopped: Readonly<Record<ObjectKey, Stopped>>;
   /** By step. */

@@ -15,8 +15,8 @@ import { isJob, type Unit, Units } from './units.ts';
  * each of those groups, units follow their `dependsOn`; between groups, the order of the steps wins.
  */
 export class Rollout {
-  /** Service → the steps after which it is healthy at its new version. */
-  readonly ready = new Map<string, Step[]>();
+  /** The services whose rollout has been planned. */
+  private readonly rolled = new Set<string>();
   private readonly draft: Draft;
   private readonly units: Units;
   private readonly stages: readonly Stage[];
@@ -150,7 +150,7 @@ export class Rollout {
 
   private stop(service: DesiredService, after: readonly Step[], reason: string): Step[] {
     const desired = this.draft.objects.get(service.key);
-    if (!desired || (!this.draft.request.input.live(service.key) && !this.ready.has(service.name))) return [];
+    if (!desired || (!this.draft.request.input.live(service.key) && !this.rolled.has(service.name))) return [];
     this.stopped.add(service.key);
     this.unrolled.add(service);
     const action = {
@@ -211,7 +211,7 @@ export class Rollout {
     // A new replica's PVC is made from the old template.
     const ends = [...configured, ...noted, ...prepared, ...healthy, ...draft.grow(desired, healthy)];
     ends.push(...consulSteps(draft, service, 'registration', [...needs, ...ends]));
-    this.ready.set(service.name, ends);
+    this.rolled.add(service.name);
     return ends;
   }
 }

@@ -1,9 +1,10 @@
 import type { EntryId } from '../kube/consul.ts';
-import { type KubeObject, type ObjectKey, refKey } from '../kube/object.ts';
+import { type KubeObject, keyKind, type ObjectKey, refKey } from '../kube/object.ts';
 import { stringAt } from '../lib/json.ts';
 import type { DesiredComponent, DesiredObject } from '../render/desired.ts';
-import { AUTOSCALER } from './phases.ts';
+import { AUTOSCALER, CALLED_BY_SERVER, CRD } from './phases.ts';
 
+const CALLER_KEYS = new RegExp(`^(${[...CALLED_BY_SERVER].join('|')})/`);
 const AUTOSCALER_KEYS = `${AUTOSCALER}/`;
 
 export interface Owned {
@@ -19,6 +20,9 @@ export class StackIndex {
   readonly autoscaled = new Set<ObjectKey>();
   /** Each Consul key and registration → its component. */
   readonly consul = new Map<EntryId, string>();
+  /** The webhook configurations and APIServices. */
+  readonly callers: DesiredObject[] = [];
+  private readonly operators = new WeakMap<DesiredComponent, readonly string[]>();
   private readonly needed = new Map<string, readonly string[]>();
 
   constructor(components: ReadonlyMap<string, DesiredComponent>) {
@@ -27,6 +31,7 @@ export class StackIndex {
       for (const { consul = [] } of services) for (const { id } of consul) this.consul.set(id, name);
       for (const desired of objects) {
         this.objects.set(desired.key, { component: name, desired });
+        if (CALLER_KEYS.test(desired.key)) this.callers.push(desired);
         if (desired.key.startsWith(AUTOSCALER_KEYS)) this.autoscaled.add(scaleTarget(desired.object));
       }
     }
@@ -36,6 +41,20 @@ export class StackIndex {
   borrowed(component: DesiredComponent): ObjectKey[] {
     const keys = new Set([...component.objects, ...component.jobs].flatMap((user) => user.uses));
     return [...keys].filter((key) => (this.objects.get(key)?.component ?? component.name) !== component.name);
+  }
+
+  /**
+   * The components that bring the CRDs of this one's custom resources, which it waits for as for a dependency. Those that
+   * need this one in turn do not count, nor does one whose CRD this one brings too.
+   */
+  operatorsOf(component: DesiredComponent): readonly string[] {
+    const known = this.operators.get(component);
+    if (known) return known;
+    const crds = this.borrowed(component).filter((key) => keyKind(key) === CRD && !component.copies?.includes(key));
+    const owners = new Set(crds.flatMap((key) => this.objects.get(key)?.component ?? []));
+    const operators = [...owners].filter((owner) => !this.reaches(owner, component.name));
+    this.operators.set(component, operators);
+    return operators;
   }
 
   /** Whether `from` needs `to`, by any chain of dependencies and used objects. */

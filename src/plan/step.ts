@@ -30,6 +30,13 @@ export interface Apply {
   readonly kept: readonly (readonly string[])[];
   /** Set when the config hash stays out of the pod template. */
   readonly baseline: string | undefined;
+  /** For a new object: those of its kind that are due to go. One of them may be this one under its old name. */
+  readonly rivals?: readonly Rival[];
+}
+
+export interface Rival {
+  readonly key: ObjectKey;
+  readonly component: string;
 }
 
 export interface Start {
@@ -80,6 +87,7 @@ export type Action =
   | { readonly do: 'join' }
   | { readonly do: 'gate'; readonly gate: Gate }
   | { readonly do: 'wait'; readonly key: ObjectKey }
+  | { readonly do: 'await-pods'; readonly key: ObjectKey }
   | { readonly do: 'hold-steady'; readonly keys: readonly ObjectKey[]; readonly forMs: number }
   | { readonly do: 'run'; readonly job: DesiredJob; readonly name: string; readonly prefix: string }
   | { readonly do: 'skip'; readonly job: DesiredJob; readonly name: string }

@@ -11,7 +11,8 @@ export function isConsequence(problem: Problem): boolean {
   return problem.blockedBy !== undefined;
 }
 
-/** Beside its cause, such a problem only makes one mistake look like two. */
-export function followsFromOwnFile({ place, blockedBy: cause }: Problem): boolean {
-  return cause?.file === place.file && cause.line !== undefined;
+/** What only follows from a fault is left out beside that fault, and otherwise said once. */
+export function oncePerCause(problems: readonly Problem[]): Problem[] {
+  const told = new Set(problems.flatMap((problem) => (isConsequence(problem) ? [] : problem.place.file)));
+  return problems.filter(({ blockedBy: cause }) => !cause || (!told.has(cause.file) && told.add(cause.file)));
 }

@@ -1,5 +1,9 @@
 import { describeEntry, type EntryId } from '../kube/consul.ts';
-import { describeKey, type ObjectKey } from '../kube/object.ts';
+import { LABEL } from '../kube/names.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { describeKey, groupKind, type ObjectKey } from '../kube/object.ts';
+import { isServiceKind } from '../kube/workload.ts';
+import { canonical } from '../lib/json.ts';
 import { formatPlace, type Place, type Problem } from '../stack/problem.ts';
 import type { BuiltComponent, PlacedObject } from './component/build.ts';
 import { findCycles } from './cycles.ts';
@@ -31,18 +35,34 @@ export function checkNames(directory: Directory, blame: Blame): void {
   }
 }
 
-/** Every object of the stack. One that is defined twice breaks both of its components. */
-export function indexObjects(components: ReadonlyMap<string, BuiltComponent>, blame: Blame): ObjectIndex {
+function isSame({ object: a }: PlacedObject, { object: b }: PlacedObject): boolean {
+  const unowned = ({ metadata, ...rest }: KubeObject): string =>
+    canonical({ ...rest, metadata: { ...metadata, labels: { ...metadata.labels, [LABEL.component]: '' } } });
+  // A workload has steps and a place of its own in its component.
+  return !isServiceKind(groupKind(a)) && unowned(a) === unowned(b);
+}
+
+/**
+ * Every object of the stack. One that two components define alike belongs to the first, and is taken out of the other.
+ * One that is defined in two ways breaks both.
+ */
+export function indexObjects(components: Map<string, BuiltComponent>, blame: Blame): ObjectIndex {
   const index = new Map<ObjectKey, { component: string; placed: PlacedObject }>();
-  for (const [component, { objects }] of components) {
-    for (const placed of objects) {
+  for (const [component, built] of components) {
+    const repeats = new Set<PlacedObject>();
+    for (const placed of built.objects) {
       const first = index.get(placed.key);
       if (!first) index.set(placed.key, { component, placed });
-      else if (!placed.version) {
+      else if (placed.version) continue;
+      else if (isSame(first.placed, placed)) repeats.add(placed);
+      else {
         const second = { component, place: placed.place };
         blameBoth(describeKey(placed.key), { component: first.component, place: first.placed.place }, second, blame);
       }
     }
+    if (repeats.size === 0) continue;
+    const plan = { ...built.plan, copies: [...repeats].map(({ key }) => key).sort() };
+    components.set(component, { ...built, plan, objects: built.objects.filter((placed) => !repeats.has(placed)) });
   }
   return index;
 }

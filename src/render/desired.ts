@@ -6,6 +6,9 @@ import type { Problem } from '../stack/problem.ts';
 // What rendering hands to the planner. A DesiredComponent is plain JSON, because it is stored in the cluster as the
 // thing to roll back to: a field may be added here, but none may change its meaning.
 
+/** Goes up with each release of trueup that renders some unchanged input differently. */
+export const RENDER_VERSION = 2;
+
 export interface DesiredObject {
   readonly key: ObjectKey;
   /** Complete, with its namespace and trueup's labels. Secrets hold `data`, never `stringData`. */
@@ -25,6 +28,26 @@ export interface DesiredObject {
   readonly wave?: number;
   /** Places, as the parts of JSON pointers, that differ from render to render. They keep their live value. */
   readonly volatile?: readonly (readonly string[])[];
+  /** Those of the volatile places that hold more than random data. */
+  readonly mixed?: readonly MixedField[];
+  /** A variable that is given twice has to be applied twice, since its first value is read. */
+  readonly repeatsEnv?: true;
+}
+
+/** Stands for the output of a random function. */
+export const RANDOM_PART = 'xq7randomxq7';
+
+/** A text that a chart makes of random data and of values. */
+export interface MixedField {
+  readonly pointer: readonly string[];
+  /**
+   * - `salted`: a salted hash of values, as from `htpasswd`. A new one matches as well as the old.
+   * - `spliced`: random strings stand in it as they are, so they can be carried into a new text.
+   * - `opaque`: random data is hashed or signed into it, so a new one would not match the other fields.
+   */
+  readonly how: 'salted' | 'spliced' | 'opaque';
+  /** The text with the randomness taken out. It changes only when a value does. It may hold secrets. */
+  readonly steady: string;
 }
 
 /** A service or job, or without `unit` a whole component. */
@@ -61,7 +84,7 @@ export interface DesiredService {
   readonly consul?: readonly ConsulEntry[];
 }
 
-export type JobTrigger = 'install' | 'release' | 'change' | 'test' | 'manual' | 'hook';
+export type JobTrigger = 'install' | 'release' | 'change' | 'test' | 'manual' | 'hook' | 'failure';
 
 /** Hooks with waves up to `before` precede the upgrade steps; those from `after` on follow the expose phase. */
 export const HOOK_WAVES = { before: -1e9, after: 1e9 } as const;
@@ -69,7 +92,7 @@ export const HOOK_WAVES = { before: -1e9, after: 1e9 } as const;
 export interface DesiredJob {
   readonly name: string;
   readonly when: JobTrigger;
-  /** For a Helm or Argo CD hook: on the component's install, on a new image, or when the job itself has changed. */
+  /** For a Helm or Argo CD hook: on the component's install, or in a later release, if an image or the job has changed. */
   readonly on?: readonly ('install' | 'upgrade' | 'change')[];
   readonly wave?: number;
   /** A batch/v1 Job named as the job is; each run gets a name of its own. It is not among the component's objects. */
@@ -105,6 +128,10 @@ export interface DesiredComponent {
   readonly timeoutMs: number;
   readonly stableMs: number;
   readonly rollback: boolean;
+  /** Its objects that another component has too, and deploys. */
+  readonly copies?: readonly ObjectKey[];
+  /** Set by `helm.wait: false`: the hooks that follow a rollout do not wait for its health. */
+  readonly hooksWait?: false;
 }
 
 export interface ServicePlacement {
@@ -139,4 +166,6 @@ export interface DesiredStack {
   readonly passwords?: ReadonlyMap<string, number>;
   /** Whether the result depends on the nodes: there are roles, or a template asked for hosts or an external address. */
   readonly usesNodes: boolean;
+  /** Whether a chart asks which APIs the cluster has. */
+  readonly usesApis: boolean;
 }

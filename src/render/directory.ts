@@ -1,4 +1,5 @@
-import type { KubeObject } from '../kube/object.ts';
+import type { KubeObject, ObjectKey } from '../kube/object.ts';
+import { keyRef } from '../kube/object.ts';
 import { LIMITS } from '../stack/limits.ts';
 import { didYouMean } from '../stack/nearest.ts';
 import { formatPlace, type Place } from '../stack/problem.ts';
@@ -19,13 +20,16 @@ function push<T>(index: Map<string, T[]>, key: string, item: T): void {
   else index.set(key, [item]);
 }
 
+/** A component's objects in the cluster, by their keys. */
+export type RecordedObjects = (component: string) => Readonly<Record<ObjectKey, unknown>> | undefined;
+
 /** Looks up names across the stack. Broken components are in it too, as far as they could be read. */
 export class Directory {
   readonly components: ReadonlyMap<string, ReadComponent>;
   readonly topology: Topology;
   /** By name. */
   readonly members = new Map<string, Member[]>();
-  readonly #unread: Unread[] = [];
+  readonly #unread: (Unread & { component: string })[] = [];
   readonly #hints = new Map<string, string>();
   #services: Map<string, KubeObject[]> | undefined;
 
@@ -34,7 +38,8 @@ export class Directory {
     this.topology = topology;
     for (const component of components.values()) {
       for (const member of component.members) push(this.members, member.name, member);
-      if (component.enabled) for (const unread of component.unread) this.#unread.push(unread);
+      if (component.enabled)
+        for (const unread of component.unread) this.#unread.push({ ...unread, component: component.name });
     }
   }
 
@@ -53,6 +58,19 @@ export class Directory {
   unreadPlace(name: string, kind?: string): Place | undefined {
     const words = [name.slice(name.lastIndexOf('/') + 1), ...(kind ? [kind] : [])];
     return this.#unread.find((unread) => words.every((word) => mayDefine(unread, word)))?.place;
+  }
+
+  /**
+   * The place of an unreadable file that may define an object. Where the file's words cannot tell, as for a chart, the
+   * component's last release does: otherwise one typo would hold up all that read a Secret from outside git.
+   */
+  unreadSource(key: ObjectKey, recorded: RecordedObjects | undefined): Place | undefined {
+    const { name, kind } = keyRef(key, '');
+    // A versioned object is on record under its hashed name.
+    const isIt = (each: ObjectKey): boolean => each === key || each.replace(/-[0-9a-f]{20}$/, '') === key;
+    return this.#unread.find(({ words, component }) =>
+      words ? words.has(name) && words.has(kind) : Object.keys(recorded?.(component) ?? {}).some(isIt),
+    )?.place;
   }
 
   find(name: string, wanted = 'service or job', others: Iterable<string> = []): Answer<Member> {

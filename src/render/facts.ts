@@ -1,4 +1,4 @@
-import { describeKey, keyRef, type ObjectKey } from '../kube/object.ts';
+import { describeKey, type ObjectKey } from '../kube/object.ts';
 import { definedKind, isClusterScoped } from '../kube/scope.ts';
 import type { Problem } from '../stack/problem.ts';
 import { affinityTerms } from '../topology/topology.ts';
@@ -6,7 +6,7 @@ import { blockedBy } from './blocked.ts';
 import type { BuildFacts, Placing } from './component/build.ts';
 import type { LinkFacts } from './component/link.ts';
 import type { ObjectIndex } from './conflicts.ts';
-import type { Directory } from './directory.ts';
+import type { Directory, RecordedObjects } from './directory.ts';
 import type { Root } from './root.ts';
 import { isVersioned } from './versioned.ts';
 import { steadyPart } from './versions.ts';
@@ -78,15 +78,15 @@ export function linkFacts(
   directory: Directory,
   kinds: CustomKinds,
   causeIn: (component: string) => Problem | undefined,
+  recorded: RecordedObjects | undefined,
 ): LinkFacts {
   const config: LinkFacts['config'] = (key) => {
     const found = index.get(key);
-    const { name, kind } = keyRef(key, '');
     // A broken component's config is not applied, so pods that followed it now would restart with the old content.
-    const cause = found ? causeIn(found.component)?.place : directory.unreadPlace(name, kind);
+    const cause = found ? causeIn(found.component)?.place : directory.unreadSource(key, recorded);
     if (cause) return blockedBy(`the content of ${describeKey(key)}`, cause);
     return found && !found.placed.version
-      ? { value: steadyPart(found.placed.object, found.placed.volatile) }
+      ? { value: steadyPart(found.placed.object, found.placed.volatile, found.placed.mixed) }
       : NO_CONFIG;
   };
   return {

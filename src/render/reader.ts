@@ -1,3 +1,4 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { NodeInfo } from '../kube/node.ts';
 import { UserError } from '../lib/errors.ts';
 import { childPath } from '../lib/files.ts';
@@ -13,11 +14,15 @@ import { PasswordBook, type StoredPasswords, standIn, type WantedPasswords } fro
 import { excludeTest, type PathTest } from './manifest/exclude.ts';
 import { type Answer, Memo } from './memo.ts';
 import type { Root } from './root.ts';
+import type { StackApi } from './stack-apis.ts';
+import { apisFor, stackApisOf } from './stack-apis.ts';
 import { STAND_IN_DELIVERY, StreamBook } from './streams.ts';
 import { type Values, ValuesReader } from './values.ts';
 
 type Folders = ReadonlyMap<string, string | undefined>;
 type ReadMemo = Memo<ReadFacts, ReadComponent>;
+
+const MOST_READS = 4;
 
 export interface ReadStack {
   readonly directory: Directory;
@@ -37,7 +42,7 @@ function dataAt(snapshot: Snapshot, root: Root, values: Values, path: string[]):
 }
 
 /** The facts before any service is known. */
-function draftFacts(snapshot: Snapshot, root: Root, values: Values): ReadFacts {
+function draftFacts(snapshot: Snapshot, root: Root, values: Values, apis: readonly StackApi[]): ReadFacts {
   const { name: stack, namespace, environment } = root.settings;
   const names = { stack, namespace, environment };
   return {
@@ -47,7 +52,9 @@ function draftFacts(snapshot: Snapshot, root: Root, values: Values): ReadFacts {
     replacement: (file) => at(root.keys.files, file) as string | undefined,
     fileId: (path) => snapshot.file(path) && `${snapshot.file(path)?.id} ${snapshot.file(path)?.executable}`,
     folderId: (path) => snapshot.folderId(path),
-    cluster: () => root.cluster,
+    kubeVersion: () => root.cluster?.version,
+    clusterApis: () => root.cluster?.apiVersions ?? [],
+    stackApis: (component, groups) => apisFor(apis, component, groups),
     address: (service) => ({ value: service }),
     hosts: () => ({ value: [UNKNOWN_NODE] }),
     password: () => ({ value: standIn() }),
@@ -71,6 +78,8 @@ export class ComponentReader {
   readonly #drafts: ReadMemo = new Memo();
   readonly #addressed: ReadMemo = new Memo();
   readonly #streamed: ReadMemo = new Memo();
+  /** As the last read found them. */
+  #apis: readonly StackApi[] = [];
 
   constructor(exclude: readonly string[]) {
     try {
@@ -80,7 +89,18 @@ export class ComponentReader {
     }
   }
 
-  async read(
+  /** A chart may ask for an API that another chart brings, so those that asked are read again when that is news. */
+  async read(...source: Parameters<ComponentReader['readOnce']>): Promise<ReadStack> {
+    for (let reads = 1; ; reads += 1) {
+      const read = await this.readOnce(...source);
+      const isAsked = [...read.directory.components.values()].some(({ usesApis }) => usesApis);
+      const [before, apis] = [this.#apis, isAsked ? stackApisOf(read.directory) : []];
+      this.#apis = apis;
+      if (!isAsked || reads === MOST_READS || isDeepStrictEqual(before, apis)) return read;
+    }
+  }
+
+  private async readOnce(
     snapshot: Snapshot,
     root: Root,
     names: readonly string[],
@@ -92,7 +112,7 @@ export class ComponentReader {
     const folders = new Map(names.map((name) => [name, snapshot.folderId(folderOf(name))]));
     const values = await this.#values.read(snapshot, root.plain ? new Map() : folders, root.values);
     const sources = { snapshot, root, values: values.tree, exclude: this.#exclude };
-    const facts = draftFacts(snapshot, root, values);
+    const facts = draftFacts(snapshot, root, values, this.#apis);
     const components = await this.#pass(this.#drafts, folders, facts, {
       ...sources,
       isDraft: true,

@@ -22,7 +22,7 @@ import {
 } from './conflicts.ts';
 import { credentialProblems } from './credentials.ts';
 import type { DesiredComponent, DesiredStack } from './desired.ts';
-import type { Directory } from './directory.ts';
+import type { Directory, RecordedObjects } from './directory.ts';
 import { buildFacts, type CustomKinds, customKinds, linkFacts } from './facts.ts';
 import type { StoredPasswords } from './generated.ts';
 import { Memo } from './memo.ts';
@@ -46,6 +46,7 @@ export interface RenderContext {
   /** The cluster's discovery. */
   readonly namespaced?: ((groupKind: string) => boolean | undefined) | undefined;
   readonly cluster?: ClusterInfo | undefined;
+  readonly recorded?: RecordedObjects | undefined;
   /** A generated password that is not among them is rendered as a stand-in. */
   readonly passwords?: StoredPasswords | undefined;
 }
@@ -150,6 +151,7 @@ export class Renderer {
       secrets,
       ...(passwords.size > 0 && { passwords }),
       usesNodes: topology.roles.length > 0 || [...directory.components.values()].some(({ usesNodes }) => usesNodes),
+      usesApis: [...directory.components.values()].some(({ usesApis }) => usesApis),
     };
   }
 
@@ -186,7 +188,7 @@ export class Renderer {
     const index = indexObjects(built, blame);
     const { placement, crowded } = place(built, directory, { stack: root.settings.name, nodes: context.nodes });
     if (!context.liveNodes) for (const { component, problem } of crowded) blame(component, problem);
-    const linked = this.#link(built, broken, { index, directory, kinds, hash: context.hash });
+    const linked = this.#link(built, broken, { index, directory, kinds }, context);
     const crowding = context.liveNodes ? crowded.map(({ problem }) => problem) : [];
     return { broken, linked, placement, warnings: [...crowding, ...[...built.values()].flatMap(autoscaleWarnings)] };
   }
@@ -212,7 +214,8 @@ export class Renderer {
   #link(
     built: ReadonlyMap<string, BuiltComponent>,
     broken: Broken,
-    { index, directory, kinds, hash }: { index: ObjectIndex; directory: Directory; kinds: CustomKinds; hash: Hasher },
+    { index, directory, kinds }: { index: ObjectIndex; directory: Directory; kinds: CustomKinds },
+    { hash, recorded }: RenderContext,
   ): Map<string, LinkedComponent> {
     const linked = new Map<string, LinkedComponent>();
     // A Set's loop also visits what is added while it runs.
@@ -223,7 +226,7 @@ export class Renderer {
       followers.set(component, (followers.get(component) ?? new Set<string>()).add(linking));
       return broken.get(component)?.[0];
     };
-    const facts = linkFacts(index, directory, kinds, causeIn);
+    const facts = linkFacts(index, directory, kinds, causeIn, recorded);
     const heldBack = credentialProblems(directory, causeIn);
     for (linking of pending) {
       pending.delete(linking);

@@ -20,7 +20,8 @@ export interface RootOptions extends StackOptions, Keyring {
 
 /** What a chart may ask about the cluster. */
 export interface ClusterInfo {
-  readonly version: string;
+  /** Unset with no cluster. Helm then takes its own default. */
+  readonly version?: string | undefined;
   readonly apiVersions: readonly string[];
 }
 

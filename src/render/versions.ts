@@ -1,6 +1,7 @@
 import type { KubeObject } from '../kube/object.ts';
 import type { Hasher } from '../lib/hash.ts';
 import { at, recordAt } from '../lib/json.ts';
+import type { MixedField } from './desired.ts';
 
 const MAX_NAME = 253;
 const MAX_BYTES = 1024 * 1024;
@@ -10,13 +11,17 @@ export function contentOf(config: KubeObject): unknown {
   return [config.kind, recordAt(config, 'data') ?? {}, recordAt(config, 'binaryData') ?? {}];
 }
 
-/** An object with null in each place that differs from render to render, so that two renders hash alike. */
-export function steadyPart(object: KubeObject, volatile: readonly (readonly string[])[] = []): KubeObject {
+/** An object with null, or the text less its random data, in each place that differs from render to render. */
+export function steadyPart(
+  object: KubeObject,
+  volatile: readonly (readonly string[])[] = [],
+  mixed: readonly MixedField[] = [],
+): KubeObject {
   if (volatile.length === 0) return object;
   const copy = structuredClone(object);
-  for (const path of volatile) {
-    const [holder, last] = [at(copy, ...path.slice(0, -1)), path.at(-1) ?? ''];
-    if (typeof holder === 'object' && holder !== null && Object.hasOwn(holder, last)) Reflect.set(holder, last, null);
+  for (const { pointer, steady } of [...volatile.map((each) => ({ pointer: each, steady: null })), ...mixed]) {
+    const [holder, last] = [at(copy, ...pointer.slice(0, -1)), pointer.at(-1) ?? ''];
+    if (typeof holder === 'object' && holder !== null && Object.hasOwn(holder, last)) Reflect.set(holder, last, steady);
   }
   return copy;
 }

@@ -36,12 +36,19 @@ export function formatProblem(problem: Problem): string {
   return `${formatPlace(problem.place)}  ${problem.message}`;
 }
 
+/** A line each, and no flood. */
+export function describeProblems(problems: readonly Problem[], most = 50): string {
+  const more =
+    problems.length > most ? [`… and ${problems.length - most} more. \`trueup validate -o json\` lists all.`] : [];
+  return [...problems.slice(0, most).map(formatProblem), ...more].join('\n');
+}
+
 /** Thrown inside the pure code and caught where problems are gathered, so that one run reports them all. */
 export class ProblemError extends Error {
   readonly problems: readonly Problem[];
 
   constructor(...problems: Problem[]) {
-    super(problems.map(formatProblem).join('\n'));
+    super(describeProblems(problems));
     this.problems = problems;
   }
 }

@@ -1,4 +1,7 @@
 import type { Cluster } from '../cluster/cluster.ts';
+import type { ObjectKey } from '../kube/object.ts';
+import { plainHash } from '../lib/hash.ts';
+import type { Generated } from '../plan/generated-fields.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import { releasesInUse } from '../plan/transitions.ts';
 import type { DesiredComponent } from '../render/desired.ts';
@@ -32,10 +35,22 @@ export class ReleaseStore {
     return (await this.pages.read(`${name}.${hash}`)) as DesiredComponent | undefined;
   }
 
+  /** A release has the random values of its own render. These are the ones that the object really got. */
+  async readGenerated(name: string, key: ObjectKey): Promise<Generated | undefined> {
+    return (await this.pages.read(`${name}.${generatedId(key)}`)) as Generated | undefined;
+  }
+
+  storeGenerated(name: string, key: ObjectKey, generated: Generated): Promise<void> {
+    return this.pages.write(`${name}.${generatedId(key)}`, () => ({ value: generated }));
+  }
+
   async dropUnused(record: ComponentRecord): Promise<void> {
     // A first release has nothing before it, and looking would make a first sync quadratic.
     if (record.history.length > 1 || record.history[0]?.outcome === 'superseded')
-      await this.drop(record.name, releasesInUse(record));
+      await this.drop(
+        record.name,
+        new Set([...releasesInUse(record), ...Object.keys(record.objects).map(generatedId)]),
+      );
   }
 
   async drop(name: string, kept: ReadonlySet<string> = new Set()): Promise<void> {
@@ -45,4 +60,8 @@ export class ReleaseStore {
     });
     await Promise.all(unused.map((key) => this.pages.write(key, () => ({ value: undefined }))));
   }
+}
+
+function generatedId(key: ObjectKey): string {
+  return `generated-${plainHash(key)}`;
 }

@@ -19,6 +19,8 @@ export interface StackRecord {
   readonly error?: { revision?: string | undefined; message: string } | undefined;
   /** A newer revision waits for a sync window, and would change these components. */
   readonly waiting?: { message: string; components: string[] } | undefined;
+  /** The RENDER_VERSION that every component has been compared under. Unset means 1. */
+  readonly renderVersion?: number | undefined;
   readonly suspended?: string | undefined;
   /** The health rules of that revision, for whoever judges its objects without git. */
   readonly health?: readonly HealthRule[] | undefined;

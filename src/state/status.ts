@@ -19,6 +19,8 @@ export interface ComponentStatus {
   /** What it runs, or is moving to. */
   readonly revision: string;
   readonly scaling?: readonly ScalingStatus[];
+  /** A newer version of trueup renders it differently, and that has not been released. */
+  readonly pending?: true;
 }
 
 export interface StackStatus {
@@ -35,7 +37,11 @@ export function statusOf({ stack, components }: Pick<Records, 'stack' | 'compone
   const revision = stack.revision ?? '';
   const unrecorded = typeof stack.pending === 'object' ? stack.pending.filter((name) => !components.has(name)) : [];
   const all = [
-    ...[...components.values()].map((record) => ({ ...componentStatus(stack, record), ...scalingOf(record) })),
+    ...[...components.values()].map((record) => ({
+      ...componentStatus(stack, record),
+      ...scalingOf(record),
+      ...(record.pinned && { pending: true as const }),
+    })),
     ...unrecorded.map(
       (name): ComponentStatus => ({
         name,

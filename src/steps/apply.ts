@@ -1,19 +1,22 @@
 import { UnknownKind } from '../cluster/cluster.ts';
 import { isRefusal } from '../cluster/errors.ts';
-import { type KubeObject, refOf } from '../kube/object.ts';
+import { refOf } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
 import { sleep } from '../lib/clock.ts';
 import { messageOf } from '../lib/errors.ts';
-import { stringAt } from '../lib/json.ts';
+import { mutableCopy } from '../lib/mutable.ts';
 import { bodyOf } from '../plan/body.ts';
 import { summarise } from '../plan/live.ts';
-import { fingerprint, handOver, hasForeignFields } from '../plan/ownership.ts';
+import { fingerprint } from '../plan/ownership.ts';
+import type { Tracked } from '../plan/record.ts';
 import type { Apply } from '../plan/step.ts';
 import { amendObject } from '../plan/transitions.ts';
-import { type StepContext, type StepHandler, withDeadline } from './context.ts';
-import { awaitGone } from './delete.ts';
-import { classify, mayRecreate, rejected } from './rejection.ts';
+import { type StepContext, StepFailure, type StepHandler, withDeadline } from './context.ts';
+import { awaitGone, deleteStep } from './delete.ts';
+import { prepareApply } from './prepare.ts';
+import { classify, mayRecreate, rejected, rivalIn } from './rejection.ts';
 import { clearStrandedPods, replace } from './replace.ts';
+import { writeObject } from './write-object.ts';
 
 // How long to go on trying when something is missing and nothing in the stack is still coming up to provide it.
 const GRACE_MS = 3000;
@@ -47,10 +50,9 @@ async function applyObject(context: StepContext, action: Apply, deadline: number
   for (let mends = 0, lastHope = clock.elapsed(); ; ) {
     try {
       await mend?.();
-      const applied = await write(context, action);
-      const facts = { uid: applied.metadata.uid, hash, fields: fingerprint(applied), done: undefined };
+      const facts = { ...(await write(context, action)), hash, done: undefined };
       records.note(record.name, ({ objects }) => {
-        objects[key] = { apiVersion: object.apiVersion, ...objects[key], ...facts };
+        objects[key] = { apiVersion: object.apiVersion, ...objects[key], ...mutableCopy(facts) };
       });
       context.waitingSince.delete(key);
       context.explain(key);
@@ -61,43 +63,52 @@ async function applyObject(context: StepContext, action: Apply, deadline: number
       mends += mend ? 1 : 0;
       if (mend) continue;
       if (context.rolloutsPending()) lastHope = clock.elapsed();
-      const hopeful = ['early', 'no-namespace'].includes(classify(error).is) && clock.elapsed() - lastHope < GRACE_MS;
-      if (!hopeful || clock.elapsed() > deadline) throw rejected(desired, error, redactor);
+      const isEarly = ['early', 'no-namespace'].includes(classify(error).is) && clock.elapsed() - lastHope < GRACE_MS;
+      if (!(isEarly || context.lag.mayExplain(error, key)) || clock.elapsed() > deadline) {
+        const { kind, reason, details } = rejected(desired, error, redactor);
+        // With its rival deleted, the release has changed something that only a rollback brings back.
+        throw new StepFailure(
+          action.rivals?.some((rival) => !cache.get(rival.key)) ? 'rollout' : kind,
+          key,
+          reason,
+          details,
+        );
+      }
       context.explain(key, `not accepted yet: ${redactor.clean(messageOf(error))}`);
       await sleep(clock, pause.next().value, signal);
     }
   }
 }
 
-async function write({ cluster, cache }: StepContext, action: Apply): Promise<KubeObject> {
-  const { key, object } = action.desired;
-  const live = cache.get(key);
-  const ref = refOf(object);
-  return cache.through(key, async () => {
-    let current = live && (live.foreign || action.kept.length > 0) ? await cluster.get(ref) : undefined;
-    if (current && hasForeignFields(current)) {
-      const { resourceVersion } = current.metadata;
-      current = await cluster.patch(ref, { metadata: { resourceVersion, managedFields: handOver(current) } });
-    }
-    return cluster.apply(bodyOf(action, current));
-  });
+/** Returns what the record has to know of the applied object. */
+async function write(context: StepContext, action: Apply): Promise<Partial<Tracked>> {
+  const { cluster, cache, lag, record, records } = context;
+  const { key } = action.desired;
+  const prepared = await prepareApply(context, record, action);
+  const applied = await cache.through(key, () => writeObject(cluster, prepared));
+  const { generated, shares, outdated } = prepared;
+  lag.note(action);
+  if (generated) await records.releases.storeGenerated(record.name, key, generated);
+  return {
+    uid: applied.metadata.uid,
+    fields: fingerprint(applied),
+    shares: shares || undefined,
+    outdated: outdated.length > 0 ? outdated : undefined,
+  };
 }
 
 function remedy(context: StepContext, action: Apply, error: unknown): Mend | undefined {
   const { cluster, cache, namespace } = context;
   const { key, object } = action.desired;
-  const rejection = classify(error);
-  switch (rejection.is) {
+  const rival = rivalIn(error, action);
+  if (rival && cache.get(rival.key)) return () => deleteStep.run(context, { do: 'delete', ...rival });
+  switch (classify(error).is) {
     case 'race':
       return () => cache.fetch(refOf(object));
     case 'no-namespace':
       return namespace && object.metadata.namespace === namespace
         ? () => cluster.ensureNamespace(namespace)
         : undefined;
-    case 'leftover': {
-      const strategy = { type: stringAt(object, 'spec', rejection.field, 'type'), rollingUpdate: null };
-      return () => cache.through(key, () => cluster.patch(refOf(object), { spec: { [rejection.field]: strategy } }));
-    }
     case 'immutable':
       return mayRecreate(action.desired) ? () => replace(context, action) : undefined;
     default:

@@ -10,6 +10,7 @@ import type { Live, LiveLookup } from '../plan/live.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import type { Action } from '../plan/step.ts';
 import type { Records } from '../state/records.ts';
+import type { FoundationLag } from './foundation.ts';
 
 /** What every step of every component shares. */
 export interface Clients {
@@ -21,6 +22,7 @@ export interface Clients {
   readonly referred: Referred;
   readonly records: Records;
   readonly redactor: Redactor;
+  readonly lag: FoundationLag;
 }
 
 export interface StepContext extends Clients {

@@ -2,6 +2,7 @@ import type { Mutable } from '../lib/mutable.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import type { Action, ActionOf, FeatureAction } from '../plan/step.ts';
 import { applyStep } from './apply.ts';
+import { awaitPodsStep } from './await-pods.ts';
 import type { StepHandler } from './context.ts';
 import { deleteStep, disownStep } from './delete.ts';
 import { growStep } from './grow.ts';
@@ -30,6 +31,7 @@ function mark({ attempt }: Mutable<ComponentRecord>, { name, as }: ActionOf<'mar
 /** One handler for each action. Features add their own. */
 export const CORE_HANDLERS: Handlers<Exclude<Action, FeatureAction>> = {
   apply: applyStep,
+  'await-pods': awaitPodsStep,
   delete: deleteStep,
   disown: disownStep,
   finish: finishStep,

@@ -10,6 +10,9 @@ import { deadlineOf, type StepContext, StepFailure } from './context.ts';
 import { type Handlers, handlerOf, writes } from './handlers.ts';
 import { instanceOf } from './job.ts';
 
+const WEBHOOK_REMEDY =
+  ". Mend that webhook's backend. If this write is the fix, the webhook blocks it: exempt the backend in the webhook's namespaceSelector or objectSelector, in git or by hand. trueup never loosens a webhook.";
+
 /**
  * Takes a step. While the API server cannot call a webhook, or answers this one write with a 500, the step is tried
  * again until its deadline. A fault of the whole server ends the term long before that.
@@ -33,7 +36,7 @@ export async function perform(handlers: Handlers, context: StepContext, action: 
         throw new StepFailure(
           lasts ? 'rollout' : 'rejected',
           key,
-          `not accepted after ${formatDuration(timeoutMs)}: ${cause}`,
+          `not accepted after ${formatDuration(timeoutMs)}: ${cause}${lasts ? '' : WEBHOOK_REMEDY}`,
         );
       }
       context.explain(key, `not accepted yet: ${cause}`);

@@ -1,12 +1,14 @@
 import { UnknownKind } from '../cluster/cluster.ts';
-import { hasStatus } from '../cluster/errors.ts';
+import type { ApiError } from '../cluster/errors.ts';
+import { hasStatus, isRefusal } from '../cluster/errors.ts';
 import type { Redactor } from '../cluster/redactor.ts';
 import { ANNOTATION } from '../kube/names.ts';
-import { groupKind, type KubeObject, keyKind } from '../kube/object.ts';
+import { groupKind, type KubeObject, keyKind, keyRef } from '../kube/object.ts';
 import { messageOf } from '../lib/errors.ts';
 import { at, listAt, stringAt } from '../lib/json.ts';
 import { clip } from '../lib/text.ts';
 import { isLasting, JOB, STATEFUL_SET } from '../plan/phases.ts';
+import type { Apply, Rival } from '../plan/step.ts';
 import type { DesiredObject } from '../render/desired.ts';
 import { StepFailure } from './context.ts';
 
@@ -15,8 +17,6 @@ export type Rejection =
   | { readonly is: 'race' | 'no-namespace' | 'final' }
   /** Something that it needs is not there yet. */
   | { readonly is: 'early' }
-  /** A default of the old strategy is still there, which nobody owns and so no apply removes. */
-  | { readonly is: 'leftover'; readonly field: string }
   | { readonly is: 'immutable'; readonly field: string };
 
 const LONGEST_CAUSE = 2000;
@@ -32,13 +32,27 @@ export function classify(error: unknown): Rejection {
   if (hasStatus(error, 403, 405) && /not found|being terminated|is terminating|status unknown for quota/.test(message))
     return { is: 'early' };
   if (!hasStatus(error, 422)) return { is: 'final' };
-  const leftover =
-    /spec\.(strategy|updateStrategy)\.rollingUpdate: (Forbidden|Invalid value).*(may not be specified|only allowed for)/.exec(
-      message,
-    );
-  if (leftover?.[1]) return { is: 'leftover', field: leftover[1] };
   const cause = listAt(error.body, 'details', 'causes').find((each) => IMMUTABLE.test(stringAt(each, 'message') ?? ''));
   return cause ? { is: 'immutable', field: stringAt(cause, 'field') ?? 'a field' } : { is: 'final' };
+}
+
+/** The places in the object that the API server complains of, as the parts of JSON pointers. */
+export function faultsOf(error: ApiError): string[][] {
+  return listAt(error.body, 'details', 'causes').flatMap((cause) => {
+    const parts = [...(stringAt(cause, 'field') ?? '').matchAll(/\[([^\]]*)\]|[^.[]+/g)];
+    return parts.length > 0 ? [parts.map(([whole, inner]) => inner ?? whole)] : [];
+  });
+}
+
+/** A webhook or a policy turned it down. They choose their own status codes. */
+export function isDenial(error: unknown): error is ApiError {
+  return isRefusal(error) && (error.status === 403 || /denied (the )?request/.test(error.message));
+}
+
+/** The object that is due to go, and that the refusal of its successor names. Admission has no field for that. */
+export function rivalIn(error: unknown, { rivals = [] }: Apply): Rival | undefined {
+  const words = new Set(isDenial(error) ? error.message.match(/[\w-]+(\.[\w-]+)*/g) : []);
+  return rivals.find(({ key }) => words.has(keyRef(key, '').name));
 }
 
 /** A Service's node port or address. Kubernetes has no code of its own for that. */

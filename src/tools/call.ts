@@ -23,9 +23,9 @@ export interface HelmCall extends Inputs {
   readonly namespace: string;
   /** YAML. It may hold secrets. */
   readonly values: string;
-  readonly cluster: { readonly version: string; readonly apiVersions: readonly string[] } | undefined;
+  readonly cluster: { readonly version: string | undefined; readonly apiVersions: readonly string[] };
   /** Calls that differ only in this are separate runs, by which a chart's random fields show. */
-  readonly take: number;
+  readonly take: number | string;
 }
 
 export type ToolCall = KustomizeCall | HelmCall;

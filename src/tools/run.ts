@@ -18,9 +18,10 @@ const MISSING = {
 } as const;
 
 function helmArguments({ release, namespace, cluster }: HelmCall, chart: string): string[] {
-  const capabilities = cluster
-    ? [`--kube-version=${cluster.version}`, ...cluster.apiVersions.map((version) => `--api-versions=${version}`)]
-    : [];
+  const capabilities = [
+    ...(cluster.version === undefined ? [] : [`--kube-version=${cluster.version}`]),
+    ...cluster.apiVersions.map((version) => `--api-versions=${version}`),
+  ];
   return [
     'template',
     `--namespace=${namespace}`,

@@ -5,10 +5,11 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { expect, inject, onTestFinished, test } from 'vitest';
-import { historyOf, STATE } from '../support/faults.ts';
+import { historyOf, liveSetting, STATE, setting } from '../support/faults.ts';
 import { tempFolder } from '../support/git.ts';
 import { chapters, component, created, expectExit, jobRule, mounted, running, shop } from '../support/releases.ts';
 import { scenario } from '../support/scenario.ts';
+import { deployment } from '../support/stacks.ts';
 
 /** Today's code must take over from each of these. Add the commit of every release. */
 const RELEASED_COMMITS = ['99079560b85c641e30897d81577814cc5eb75ae9'];
@@ -96,4 +97,32 @@ test.for(RELEASED_COMMITS)('an upgrade that the release %s began is finished, an
   expect(await running(s)).toEqual(['db db:1', 'web shop:2', 'worker shop:2']);
   expect(await mounted(s, 'web')).toBe('conf 2');
   expect(await passwords()).toEqual(generated);
+});
+
+test('what only this version renders differently stays as it runs, until its files change or --retry', async () => {
+  const env = [
+    { name: 'OPTS', value: '-a' },
+    { name: 'OPTS', value: '$(OPTS) -b' },
+  ];
+  const names = ['edited', 'retried'];
+  const files = names.map((name) => [`components/${name}/manifests/web.yaml`, deployment(name, { env })]);
+  const s = scenario({ ...Object.fromEntries(files), ...setting('one', 'plain') });
+  await run(process.execPath, [await build(RELEASED_COMMITS[0]), 'sync', s.repo.url], {
+    env: { ...process.env, TRUEUP_CACHE_DIR: tempFolder() },
+  });
+  const envs = async () => (await s.kube.list('deployments')).map(({ spec }) => spec.template.spec.containers[0].env);
+  const pending = async () => (await s.status()).components.filter((each) => each.pending).map(({ name }) => name);
+  const before = await envs();
+
+  s.commit(setting('two', 'plain'));
+  await expectExit(s.plan(), 2, /edited: A change is pending/);
+  await s.deploy();
+  expect([await envs(), await pending(), await liveSetting(s, 'plain')]).toEqual([before, names, 'two']);
+
+  s.commit({ 'components/edited/README.md': 'Touched.' });
+  await s.deploy();
+  expect([await envs(), await pending()]).toEqual([[env, before[1]], ['retried']]);
+
+  await s.deploy('--retry');
+  expect([await envs(), await pending()]).toEqual([[env, env], []]);
 });

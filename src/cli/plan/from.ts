@@ -10,7 +10,7 @@ import { Renderer } from '../../render/renderer.ts';
 import type { Snapshot } from '../../source/snapshot.ts';
 import type { Problem } from '../../stack/problem.ts';
 import type { Flags } from '../flags.ts';
-import { listedNodes, rendererOptions, withSnapshot } from '../offline.ts';
+import { listedApis, listedNodes, rendererOptions, withSnapshot } from '../offline.ts';
 import { syncOptionsOf } from '../sync-options.ts';
 import { readStart, type Side } from './start.ts';
 
@@ -56,7 +56,12 @@ function throwawayHasher(): { hash: Hasher; hideHashes: (text: string) => string
 async function renderSide(snapshot: Snapshot, flags: Flags, hash: Hasher): Promise<Side> {
   const locked: Problem[] = [];
   const renderer = new Renderer({ ...rendererOptions(flags), unchecked: locked });
-  const stack = await renderer.render(snapshot, { hash, nodes: listedNodes(flags), liveNodes: false });
+  const stack = await renderer.render(snapshot, {
+    hash,
+    nodes: listedNodes(flags),
+    liveNodes: false,
+    cluster: listedApis(flags),
+  });
   // Those are told among what cannot be seen.
   const warnings = stack.warnings.filter((warning) => !locked.some(({ place }) => place === warning.place));
   return { snapshot, stack: { ...stack, warnings }, locked };

@@ -1,5 +1,6 @@
 import type { ObjectKey } from '../../kube/object.ts';
 import { UserError } from '../../lib/errors.ts';
+import { caveatsOf } from '../../plan/caveats.ts';
 import { afterMoves } from '../../plan/moves.ts';
 import type { ComponentPlan, Preview } from '../../plan/preview/model.ts';
 import { componentsToPlan, describeHeld, outline, passwordSection } from '../../plan/preview/outline.ts';
@@ -69,7 +70,10 @@ export async function previewCluster(
     held: [...describeHeld(pruning), ...parts.flatMap((part) => part.held ?? [])],
     warnings: [
       ...(stack?.warnings.map(formatProblem) ?? []),
-      ...notes.warning,
+      ...new Set([
+        ...[...input.records.values()].flatMap((record) => caveatsOf(record).map((each) => `${record.name}: ${each}`)),
+        ...notes.warning,
+      ]),
       ...(closed ? [`A sync would be refused now: ${closed}.`] : []),
     ],
     errors: [...notes.error],

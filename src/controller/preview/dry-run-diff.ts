@@ -1,18 +1,20 @@
 import { unless } from '../../cluster/errors.ts';
 import { groupKind, type KubeObject, keyRef, type ObjectKey, refOf } from '../../kube/object.ts';
 import { configReferences, referenceKey } from '../../kube/references.ts';
-import { canonical } from '../../lib/json.ts';
 import { bodyOf } from '../../plan/body.ts';
-import { removeFields } from '../../plan/fields.ts';
-import { foreignFields, ourFields } from '../../plan/ownership.ts';
+import { describeOutdated } from '../../plan/generated-fields.ts';
 import { desiredAt } from '../../plan/preview/inspect.ts';
 import type { ComponentPlan, ConfigLookup, DryRunDiff } from '../../plan/preview/model.ts';
+import { emptyRecord } from '../../plan/record.ts';
 import type { Action } from '../../plan/step.ts';
 import type { Clients } from '../../steps/context.ts';
-import { dryRunApply } from '../preflight.ts';
+import { dryRun } from '../preflight.ts';
 import type { Report } from '../progress.ts';
 
-type Setting = Pick<ComponentPlan, 'input' | 'target' | 'previous'>;
+type Setting = Pick<ComponentPlan, 'name' | 'input' | 'target' | 'previous'>;
+
+const ASKED_AGAIN =
+  "That is the answer now. A sync asks again once it has applied the revision's CRDs, quotas and roles.";
 
 /** An object as it is, and as a step would leave it. What the API server refuses is reported as an error. */
 export async function dryRunDiff(
@@ -27,21 +29,18 @@ export async function dryRunDiff(
     return before && { before, after, config: await readConfig(clients, setting, before, after) };
   }
   if (action.do !== 'apply' || action.desired.version) return undefined;
-  const { result, failure, recreates } = await dryRunApply(clients, setting.input, action);
+  const record = setting.input.records.get(setting.name) ?? emptyRecord(setting.name);
+  const { result, recreates, deferred, outdated, ...asked } = await dryRun(clients, setting.input, record, action);
+  const failure = deferred ? undefined : asked.failure;
   if (failure) report({ type: 'error', message: failure.message });
+  if (deferred) report({ type: 'warning', message: `${asked.failure?.message}\n${ASKED_AGAIN}` });
+  if (outdated?.length) report({ type: 'warning', message: describeOutdated(action.desired.key, outdated) });
   const before =
     failure || action.change === 'create' ? undefined : await clients.cluster.get(refOf(action.desired.object));
   if (!before) return undefined;
   learnSecret(clients, before);
-  const after = result ? await withoutForeignFields(clients, before, result) : bodyOf(action, before);
+  const after = result ?? bodyOf(action, before);
   return { before, after, config: await readConfig(clients, setting, before, after), partial: !result, recreates };
-}
-
-/** An apply by itself leaves what kubectl added. The sync takes that over first, and the server then fills in defaults. */
-async function withoutForeignFields({ cluster }: Clients, live: KubeObject, result: KubeObject): Promise<KubeObject> {
-  const whole = canonical(result);
-  removeFields(result, foreignFields(live), ourFields(result)?.fieldsV1);
-  return canonical(result) === whole ? result : cluster.replace(result, { dryRun: true }).catch(() => result);
 }
 
 /** The config that `before` names. It costs a request only for what is dropped or changed. */

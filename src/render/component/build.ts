@@ -58,6 +58,7 @@ export interface PlacedObject {
   readonly version?: true | undefined;
   readonly wave?: DesiredObject['wave'];
   readonly volatile?: DesiredObject['volatile'];
+  readonly mixed?: DesiredObject['mixed'];
 }
 
 export interface BuiltJob {
@@ -147,6 +148,7 @@ class Builder {
       timeoutMs: spec.timeout ?? stack.timeout ?? DEFAULT_TIMEOUT_MS,
       stableMs: spec.stable ?? 0,
       rollback: spec.rollback ?? stack.rollback ?? true,
+      ...(spec.helm?.wait === false && { hooksWait: false as const }),
     };
     return { objects: this.#objects, jobs: this.#jobs, plan, running: this.#running, faults: this.#faults };
   }
@@ -216,6 +218,7 @@ class Builder {
     const object = this.#adopt({ ...written, metadata: { ...written.metadata, name, labels } });
     const ownHash = this.#hash(steadyPart(object, volatile));
     const job = { name, object, place, ownHash, volatile };
+    if (stage === 'failure') return void this.#jobs.push({ ...job, when: 'failure', dependsOn: [] });
     if (stage !== 'test')
       return void this.#jobs.push({ ...job, when: 'hook', on, wave, dependsOn: this.#withShared(name, []) });
     // Tests have no waves, so each waits for the one before it.
@@ -224,8 +227,8 @@ class Builder {
     this.#lastTest = name;
   }
 
-  #add(object: KubeObject, { place, version, wave, volatile }: Omit<Manifest, 'object'>): void {
-    this.#objects.push({ key: keyOf(object), object, place, version, wave, volatile });
+  #add(object: KubeObject, { place, version, wave, volatile, mixed }: Omit<Manifest, 'object'>): void {
+    this.#objects.push({ key: keyOf(object), object, place, version, wave, volatile, mixed });
   }
 
   /** A manifest with its namespace and trueup's labels. */

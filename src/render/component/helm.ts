@@ -1,3 +1,4 @@
+import { definedKind } from '../../kube/scope.ts';
 import { type Problem, ProblemError } from '../../stack/problem.ts';
 import { noteIn, resolvePath } from '../../stack/repository.ts';
 import { type Locate, type Path, problemAt } from '../../stack/schema/check.ts';
@@ -29,6 +30,7 @@ export async function readRelease(
 ): Promise<Gathered> {
   const used: string[] = [];
   const problems: Problem[] = [];
+  const warnings: Problem[] = [];
   const find = (written: string, at: Path, mayBeFolder: boolean): string => {
     const paths = candidatePaths(scope, folder, written);
     const found = paths.find((path) => scope.ask('fileId', path) ?? (mayBeFolder && scope.ask('folderId', path)));
@@ -45,12 +47,13 @@ export async function readRelease(
     const chart = find(helm.chart ?? '', ['chart'], true);
     const layers = [helm.values ?? []].flat().map(async (layer, index) => {
       const entry = typeof layer === 'string' && scope.sources.snapshot.file(find(layer, ['values', index], false));
-      return entry ? readValuesFile(scope, entry) : layer;
+      return entry ? readValuesFile(scope, entry, warnings) : [layer];
     });
-    const values = chartValues(await Promise.all(layers));
+    const values = chartValues((await Promise.all(layers)).flat());
     const { release: name = scope.component, namespace = scope.ask('names').namespace } = helm;
     const manifests = await renderChart(scope, { chart, name, namespace, values, place: locate(['helm']) });
-    return manifests.map((manifest) => inNamespace(manifest, helm.namespace));
+    const wanted = manifests.filter(({ object }) => helm.crds !== false || !definedKind(object));
+    return wanted.map((manifest) => inNamespace(manifest, helm.namespace));
   };
-  return gathered((await render().catch(noteIn(problems))) ?? [], problems, used);
+  return { ...gathered((await render().catch(noteIn(problems))) ?? [], problems, used), warnings };
 }

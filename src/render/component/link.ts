@@ -1,7 +1,7 @@
 import { ANNOTATION } from '../../kube/names.ts';
 import { annotate, groupKind, type KubeObject, keyOf, type ObjectKey } from '../../kube/object.ts';
 import { configReferences, prerequisitesOf, referenceKey } from '../../kube/references.ts';
-import { isServiceKind, podTemplate } from '../../kube/workload.ts';
+import { isServiceKind, podTemplate, readsRepeatedEnv } from '../../kube/workload.ts';
 import type { Hasher } from '../../lib/hash.ts';
 import { recordAt } from '../../lib/json.ts';
 import { compareText } from '../../stack/merge.ts';
@@ -76,7 +76,7 @@ class Linker {
   }
 
   #object(placed: PlacedObject): DesiredObject {
-    const { place, wave, volatile } = placed;
+    const { place, wave, volatile, mixed } = placed;
     const fault = versioningFault(placed.object);
     if (fault) this.#problems.push({ place, message: fault });
     const built = isVersioned(placed) ? versionOf(placed.object, this.#hash) : this.#following(placed.object, place);
@@ -84,14 +84,17 @@ class Linker {
     const version = placed.version ?? (isVersioned(placed) || undefined);
     const key = keyOf(object);
     const origin = formatPlace({ file: place.file, line: place.line });
+    const [steady, repeatsEnv] = [steadyPart(object, volatile, mixed), readsRepeatedEnv(object)];
     return {
       key,
       object,
       origin,
-      hash: this.#hash(steadyPart(object, volatile)),
+      hash: this.#hash(repeatsEnv ? { steady, repeatsEnv } : steady),
       ...(version && { version }),
       ...(wave !== undefined && { wave }),
       ...(volatile && { volatile }),
+      ...(mixed && { mixed }),
+      ...(repeatsEnv && { repeatsEnv }),
       uses: this.#uses(object),
     };
   }

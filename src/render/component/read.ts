@@ -8,8 +8,9 @@ import { emptyConfig, findYaml, isHidden, noteIn, parseConfig, readText, relativ
 import { type Locate, problemAt } from '../../stack/schema/check.ts';
 import type { ComponentSpec } from '../../stack/schema/component.ts';
 import { DNS_LABEL, DNS_LABEL_RULE } from '../../stack/schema/scalars.ts';
+import { listEnvironments } from '../../stack/settings.ts';
 import { excludeTest, type PathTest } from '../manifest/exclude.ts';
-import { excluder, type Gathered, gathered, gatherManifests, together } from '../manifest/gather.ts';
+import { excluder, type Gathered, gathered, gatherManifests, together, withoutRepeats } from '../manifest/gather.ts';
 import { type Hook, sortHooks } from '../manifest/hooks.ts';
 import type { Manifest } from '../manifest/objects.ts';
 import { type Unread, unreadFile } from '../unreadable.ts';
@@ -38,6 +39,7 @@ export interface ReadComponent {
   readonly asksServices: boolean;
   readonly asksStreams: boolean;
   readonly usesNodes: boolean;
+  readonly usesApis: boolean;
 }
 
 const NOTHING: Gathered = together([]);
@@ -50,10 +52,10 @@ function finish(
   found: Gathered,
   unreadCredentials?: Unread,
 ): ReadComponent {
-  const { component: name, asksServices, usesNodes } = scope;
+  const { component: name, asksServices, usesNodes, usesApis } = scope;
   const { enabled, spec, units, passwords } = definition;
   const ofUnits = units.flatMap((unit) => (unit.enabled ? unit.problems : []));
-  const { manifests, hooks, problems, warnings } = sortHooks(found.manifests);
+  const { manifests, hooks, problems, warnings } = sortHooks(withoutRepeats(found.manifests));
   const workloads = manifests.filter(({ object }) => isServiceKind(groupKind(object)));
   return {
     name,
@@ -63,7 +65,7 @@ function finish(
     members: membersOf(name, enabled, units, workloads),
     manifests,
     hooks,
-    warnings: enabled ? warnings : [],
+    warnings: enabled ? [...(found.warnings ?? []), ...warnings] : [],
     problems: enabled ? [...definition.problems, ...ofUnits, ...found.problems, ...problems] : [],
     unread: found.unread,
     unreadCredentials,
@@ -72,6 +74,7 @@ function finish(
     asksServices,
     asksStreams: scope.streamQuestions > 0,
     usesNodes,
+    usesApis,
   };
 }
 
@@ -106,6 +109,14 @@ function ownExcludes({ exclude = [] }: ComponentSpec, locate: Locate): PathTest[
   }
 }
 
+/** What the path of another environment's file would be for the environment that is being rendered. */
+function inThisEnvironment(scope: ComponentScope, path: string): string[] {
+  const { environment = '' } = scope.ask('names');
+  const folder = childPath(scope.sources.snapshot.root, `components/${scope.component}`);
+  const others = listEnvironments(scope.sources.snapshot);
+  return others.map((other) => `${folder}/${relativeTo(folder, path).replaceAll(other, environment)}`);
+}
+
 async function readManifests(
   scope: ComponentScope,
   folder: string,
@@ -118,7 +129,12 @@ async function readManifests(
   if (typeof source !== 'string') return gathered([], [source], []);
   const own = ownExcludes(spec, locate);
   if (!Array.isArray(own)) return gathered([], [own], []);
-  const release = spec.helm ? await readRelease(scope, folder, spec.helm, locate) : NOTHING;
+  const helm =
+    spec.helm ??
+    (snapshot.file(`${folder}/Chart.yaml`) && !excluder([...own, ...exclude], [folder])(`${folder}/Chart.yaml`)
+      ? { chart: '.' }
+      : undefined);
+  const release = helm ? await readRelease(scope, folder, helm, locate) : NOTHING;
   const isExcluded = excluder([...own, ...exclude], [source, folder, snapshot.root]);
   const isOwn = (path: string): boolean =>
     /^(files\/|(component|values)\.ya?ml$)/.test(relativeTo(folder, path)) && path.startsWith(`${folder}/`);
@@ -140,6 +156,7 @@ async function readManifests(
       isExcluded(path) ||
       isAlternative(path) ||
       isUnsure ||
+      inThisEnvironment(scope, path).some((each) => release.used.includes(each)) ||
       isIn(found, path),
   );
   return { ...found, problems: [...strays, ...found.problems] };

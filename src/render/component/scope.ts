@@ -21,7 +21,10 @@ export interface ReadFacts {
   replacement(file: string): string | undefined;
   fileId(path: string): string | undefined;
   folderId(path: string): string | undefined;
-  cluster(): Root['cluster'];
+  kubeVersion(): string | undefined;
+  clusterApis(): readonly string[];
+  /** Of these API groups, what the stack's own CRDs bring. */
+  stackApis(component: string, groups: readonly string[]): readonly string[];
   address(service: string, port: string | number | undefined, external: boolean): Answer<string>;
   hosts(service: string): Answer<string[]>;
   password(name: string): Answer<string>;
@@ -69,6 +72,7 @@ export class ComponentScope {
   /** Whether a template asked about a service or a password, which only the whole stack can answer. */
   asksServices = false;
   usesNodes = false;
+  usesApis = false;
   /** How often it asked about a stream. */
   streamQuestions = 0;
   readonly #credentials = new Map<string, CredentialUse>();

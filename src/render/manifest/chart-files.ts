@@ -1,12 +1,9 @@
 import { posix } from 'node:path';
 import { gunzipSync } from 'node:zlib';
-import { childPath } from '../../lib/files.ts';
-import { isRecord, listAt, stringAt } from '../../lib/json.ts';
 import type { FileEntry, Snapshot } from '../../source/snapshot.ts';
 import type { Problem } from '../../stack/problem.ts';
 import { noteIn, readBytes } from '../../stack/repository.ts';
 import { decodeText } from '../../stack/text.ts';
-import { parseYaml, type YamlDocument } from '../../stack/yaml.ts';
 import { checkInputSize, MAX_INPUT_BYTES, refusal } from './output.ts';
 
 export interface ChartFile {
@@ -57,6 +54,10 @@ async function unpack({ path, id, bytes }: ChartFile, room: { bytes: number }, d
   return all.flat();
 }
 
+export function isCrdFile(path: string): boolean {
+  return /(^|\/)crds\//.test(path) && !/(^|\/)templates\//.test(path);
+}
+
 function isSubchart(path: string): boolean {
   return /(^|\/)charts\/[^/_.][^/]*\.tgz$/.test(path);
 }
@@ -99,34 +100,13 @@ function checkSchema({ path, bytes }: ChartFile): void {
   throw refusal({ file: path, line }, `Helm would fetch "${outside[0]}", and a build may not reach outside. ${remedy}`);
 }
 
-function checkDependencies(files: readonly ChartFile[], folder: string): void {
-  const read = ({ path, bytes }: ChartFile): YamlDocument | undefined =>
-    parseYaml(decodeText(bytes, path), path, 'manifest')[0];
-  const top = files.find(({ path }) => path === childPath(folder, 'Chart.yaml'));
-  if (!top) throw refusal({ file: folder || '.' }, "there is no Chart.yaml here. Name the chart's own folder.");
-  const charts = childPath(folder, 'charts/');
-  const vendored = files
-    .filter(({ path }) => path.startsWith(charts) && /^[^/]+\/Chart\.yaml$/.test(path.slice(charts.length)))
-    .map((file) => stringAt(read(file)?.value, 'name'));
-  const document = read(top);
-  const index = listAt(document?.value, 'dependencies').findIndex(
-    (dependency) => isRecord(dependency) && !vendored.includes(stringAt(dependency, 'name')),
-  );
-  if (!document || index < 0) return;
-  const remedy = `Run "helm dependency build", and commit ${charts}.`;
-  throw refusal(
-    document.placeOf(['dependencies', index]),
-    `this chart is not in charts/, and none is downloaded. ${remedy}`,
-  );
-}
-
-/** All that would make Helm look outside the chart. */
-export function chartProblems(files: readonly ChartFile[], folder: string): Problem[] {
+/** What would make Helm look outside the chart. */
+export function schemaProblems(files: readonly ChartFile[]): Problem[] {
   const problems: Problem[] = [];
   const schemas = files.filter(({ path }) => posix.basename(path) === 'values.schema.json');
-  for (const check of [() => checkDependencies(files, folder), ...schemas.map((file) => () => checkSchema(file))]) {
+  for (const file of schemas) {
     try {
-      check();
+      checkSchema(file);
     } catch (error) {
       noteIn(problems)(error);
     }

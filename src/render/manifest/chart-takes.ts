@@ -57,6 +57,10 @@ export function compareTakes(first: readonly Manifest[], others: readonly (reado
   );
 }
 
+export function isChecksum(pointer: Pointer, ...objects: readonly unknown[]): boolean {
+  return pointer.at(-2) === 'annotations' && objects.every((each) => DIGEST.test(stringAt(each, ...pointer) ?? ''));
+}
+
 function isSecretValue(object: KubeObject, pointer: Pointer): boolean {
   return groupKind(object) === '/Secret' && pointer[0] === 'data' && pointer.length === 2;
 }
@@ -75,20 +79,17 @@ export function confineSecrets(
     const { object, place, volatile = [] } = manifest;
     const decoy = decoys[index]?.object;
     const secret = differences(real[index]?.object, decoy).filter((pointer) => !isSecretValue(object, pointer));
-    const isChecksum = (pointer: Pointer): boolean =>
-      pointer.at(-2) === 'annotations' &&
-      [object, decoy].every((each) => DIGEST.test(stringAt(each, ...pointer) ?? ''));
     // A random field differs anyway, so there only the stand-in itself can tell.
     const isRandom = (pointer: Pointer): boolean =>
       volatile.some((start) => startsWith(pointer, start)) && !holdsDecoy(canonical(at(decoy, ...pointer) ?? null));
     const fromSecrets = secret.filter((pointer) => !isRandom(pointer));
-    const exposed = fromSecrets.find((pointer) => !isChecksum(pointer));
+    const exposed = fromSecrets.find((pointer) => !isChecksum(pointer, object, decoy));
     if (exposed)
       throw refusal(place, `a value from secrets would show at /${exposed.join('/')}, outside a Secret. ${KEEP_IT}`);
     if (fromSecrets.length === 0) return manifest;
     return {
+      ...manifest,
       object: overwritten(object, fromSecrets, 'hidden'),
-      place,
       volatile: outermost([...volatile, ...fromSecrets]),
     };
   });

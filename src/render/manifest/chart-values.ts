@@ -1,10 +1,12 @@
 import { isRecord } from '../../lib/json.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
 import { mergeDeep } from '../../stack/merge.ts';
-import type { Place } from '../../stack/problem.ts';
+import type { Problem } from '../../stack/problem.ts';
+import { ProblemError } from '../../stack/problem.ts';
 import { readText } from '../../stack/repository.ts';
 import { isEncrypted, isEncryptedValue } from '../../stack/sops/envelope.ts';
 import { revealerOf } from '../../stack/sops/reveal.ts';
+import type { YamlDocument } from '../../stack/yaml/parse.ts';
 import { dumpYaml, isMap, Literal, parseYaml } from '../../stack/yaml.ts';
 import type { ComponentScope } from '../component/scope.ts';
 import { refusal } from './output.ts';
@@ -42,16 +44,31 @@ export function holdsDecoy(text: string): boolean {
   return /xX7xX7|yY8yY8/.test(text);
 }
 
-/** What SOPS encrypted in such a file counts as secret. */
-export async function readValuesFile(scope: ComponentScope, entry: FileEntry): Promise<unknown> {
+/** Helm takes the last of two equal keys. If the file can be read that way, a repeated key was its only fault. */
+function documentsIn(text: string, file: string, warnings: Problem[]): YamlDocument[] {
+  try {
+    return parseYaml(text, file, 'manifest');
+  } catch (error) {
+    if (!(error instanceof ProblemError)) throw error;
+    const documents = parseYaml(text, file, 'manifest', { lastKeyWins: true });
+    const message = 'this key is given twice. As with Helm, the last one counts and the first is lost. Remove one.';
+    warnings.push(...error.problems.map(({ place }) => ({ place, message })));
+    return documents;
+  }
+}
+
+/** One layer for each document. What SOPS encrypted in such a file counts as secret. */
+export async function readValuesFile(scope: ComponentScope, entry: FileEntry, warnings: Problem[]): Promise<unknown[]> {
   const text = await readText(scope.sources.snapshot, entry);
-  const stored = parseYaml(text, entry.path, 'manifest')[0]?.value ?? {};
-  const place: Place = { file: entry.path };
-  if (!isRecord(stored)) throw refusal(place, 'expected a map of values, with lines such as "key: value".');
-  if (!isEncrypted(stored)) return stored;
+  const layers = documentsIn(text, entry.path, warnings).map(({ value }) => value);
+  if (!layers.every(isRecord))
+    throw refusal({ file: entry.path }, 'expected a map of values, with lines such as "key: value".');
+  if (!layers.some(isEncrypted)) return layers;
   const { reveal } = await revealerOf(scope.sources.root, text, entry.path);
   // The outer call drops the metadata and the encrypted comments.
-  return reveal(mapLeaves(stored, (leaf) => (isEncryptedValue(leaf) ? markSecret(reveal(leaf)) : leaf)));
+  return layers.map((stored) =>
+    reveal(mapLeaves(stored, (leaf) => (isEncryptedValue(leaf) ? markSecret(reveal(leaf)) : leaf))),
+  );
 }
 
 /** Later layers win. */

@@ -1,12 +1,16 @@
 import { childPath } from '../../lib/files.ts';
+import { compareText } from '../../stack/merge.ts';
 import { type Place, type Problem, ProblemError } from '../../stack/problem.ts';
 import type { ComponentScope } from '../component/scope.ts';
-import { type ChartFile, chartProblems, readChart, unpacked, unpackedPath } from './chart-files.ts';
+import { capabilitiesFor, checkServed } from './capabilities.ts';
+import { isCrdFile, readChart, schemaProblems, unpacked, unpackedPath } from './chart-files.ts';
 import { compareTakes, confineSecrets } from './chart-takes.ts';
 import type { ChartValues } from './chart-values.ts';
+import { withMixedFields } from './mixed-fields.ts';
 import { onAnotherDay, takesFor } from './nondeterminism.ts';
 import { type Manifest, objectsIn } from './objects.ts';
-import { documentsOf, outputOf, refusal } from './output.ts';
+import { Complaint, documentsOf, outputOf, refusal } from './output.ts';
+import { absentSubchartIn, withAbsentSubcharts } from './subcharts.ts';
 
 export interface Release {
   /** The chart's folder or archive, from the top of the repository. */
@@ -25,6 +29,8 @@ const WITHHELD =
 
 /** Helm starts its paths with the chart's name, not with its folder. */
 function explain(complaint: string, { chart, place }: Release): Problem {
+  const absent = absentSubchartIn(complaint, chart);
+  if (absent) return absent;
   const [first] = complaint.matchAll(TEMPLATE);
   const said = complaint.replace(TEMPLATE, (whole) => childPath(chart, whole.slice(whole.indexOf('/') + 1)));
   const line = first?.[2] === undefined ? undefined : Number(first[2]);
@@ -38,17 +44,21 @@ function manifestsIn(text: string, { chart, place }: Release): Manifest[] {
     return objectsIn(documentsOf(part, source ? { file: childPath(chart, source) } : place), problems);
   });
   if (problems.length > 0) throw new ProblemError(...problems);
-  return manifests;
+  // Helm prints the CRDs of subcharts that Chart.yaml does not list in an order that varies.
+  const crds = manifests.filter(({ place: { file } }) => isCrdFile(file));
+  const others = manifests.filter(({ place: { file } }) => !isCrdFile(file));
+  return [...crds.toSorted((a, b) => compareText(a.place.file, b.place.file)), ...others];
 }
 
 /** The objects of a release, with its hooks among them. Throws ProblemError. */
 export async function renderChart(scope: ComponentScope, release: Release): Promise<Manifest[]> {
   const { chart, name, namespace, values, place } = release;
-  const files = await readChart(scope.sources.snapshot, chart);
-  const problems = chartProblems(unpacked(files), unpackedPath(chart));
+  const stored = await readChart(scope.sources.snapshot, chart);
+  const problems = schemaProblems(unpacked(stored));
   if (problems.length > 0) throw new ProblemError(...problems);
-  const cluster = scope.ask('cluster');
-  const render = async (take: number, text: string, given: readonly ChartFile[] = files): Promise<Manifest[]> => {
+  const capabilities = capabilitiesFor(scope, withAbsentSubcharts(stored, unpackedPath(chart)), values.decoy);
+  const { cluster, files } = capabilities;
+  const render = async (take: number | string, text: string, given = files): Promise<Manifest[]> => {
     const folder = given.some(({ path }) => path === chart) ? chart : unpackedPath(chart);
     const inputs = given.map(({ path, id, bytes }) => ({ path, id, read: () => Promise.resolve(bytes) }));
     const call = {
@@ -73,6 +83,13 @@ export async function renderChart(scope: ComponentScope, release: Release): Prom
     });
   const takes = Array.from({ length: takesFor(files) - 1 }, (_, index) => renderReal(index + 1));
   const [first, ...others] = await Promise.all([hasSecrets ? renderReal(0) : decoys, ...takes]);
-  const manifests = compareTakes(first, others);
-  return hasSecrets ? confineSecrets(manifests, first, decoys) : manifests;
+  checkServed(first, capabilities);
+  const manifests = await withMixedFields(compareTakes(first, others), files, (take, given) =>
+    render(take, values.real, given).catch((error: unknown) => {
+      // A busy machine must not change what a chart gives.
+      if (error instanceof Complaint) return undefined;
+      throw error instanceof ProblemError && hasSecrets ? refusal(place, WITHHELD) : error;
+    }),
+  );
+  return hasSecrets ? confineSecrets(manifests, first, decoys) : [...manifests];
 }

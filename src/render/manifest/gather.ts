@@ -1,3 +1,8 @@
+import { posix } from 'node:path';
+import type { ObjectKey } from '../../kube/object.ts';
+import { keyOf } from '../../kube/object.ts';
+import { childPath } from '../../lib/files.ts';
+import { canonical } from '../../lib/json.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
 import { MANIFEST_FILE } from '../../stack/layout.ts';
 import { type Problem, ProblemError } from '../../stack/problem.ts';
@@ -5,7 +10,10 @@ import { isHidden, noteIn, readText, relativeTo } from '../../stack/repository.t
 import { openDocuments } from '../../stack/secrets.ts';
 import type { ComponentScope } from '../component/scope.ts';
 import { type Unread, unreadFile } from '../unreadable.ts';
+import { renderChart } from './chart.ts';
+import { chartValues } from './chart-values.ts';
 import type { PathTest } from './exclude.ts';
+import { isHookJob } from './hook-annotations.ts';
 import { buildKustomization, isBelow, isKustomization, topKustomizations } from './kustomize.ts';
 import { folderOf, type KustomizeInputs } from './kustomize-inputs.ts';
 import { type Manifest, objectsIn } from './objects.ts';
@@ -14,6 +22,7 @@ import { renderManifests } from './template.ts';
 export interface Gathered {
   readonly manifests: readonly Manifest[];
   readonly problems: readonly Problem[];
+  readonly warnings?: readonly Problem[];
   readonly unread: readonly Unread[];
   /** The files and folders that Kustomize or Helm read. */
   readonly used: readonly string[];
@@ -32,9 +41,20 @@ export function together(parts: readonly Gathered[]): Gathered {
   return {
     manifests: parts.flatMap(({ manifests }) => manifests),
     problems: parts.flatMap(({ problems }) => problems),
+    warnings: parts.flatMap(({ warnings = [] }) => warnings),
     unread: parts.flatMap(({ unread }) => unread),
     used: parts.flatMap(({ used }) => used),
   };
+}
+
+/** An object that is given twice, the same each time, is one object. */
+export function withoutRepeats(manifests: readonly Manifest[]): Manifest[] {
+  const firsts = new Map<ObjectKey, Manifest>();
+  return manifests.filter((manifest) => {
+    const first = firsts.get(keyOf(manifest.object));
+    if (!first) firsts.set(keyOf(manifest.object), manifest);
+    return !first || isHookJob(first.object) || canonical(first.object) !== canonical(manifest.object);
+  });
 }
 
 const MAKES_NAMES = /^ {0,6}"?name"?:.*\{\{|\{\{~?>/m;
@@ -68,21 +88,38 @@ async function readKustomization(scope: ComponentScope, inputs: KustomizeInputs)
   return gathered(manifests ?? [], problems, [...inputs.files.keys()]);
 }
 
+/** A chart that no `helm` key names gets its own default values. */
+async function readChartFolder(scope: ComponentScope, chart: string, name: string): Promise<Gathered> {
+  const problems: Problem[] = [];
+  const place = { file: childPath(chart, 'Chart.yaml') };
+  const release = { chart, name, namespace: scope.ask('names').namespace, values: chartValues([]), place };
+  return gathered((await renderChart(scope, release).catch(noteIn(problems))) ?? [], problems, [chart]);
+}
+
 /** Every object that a component's folder of manifests gives, in the order of its files. */
 export async function gatherManifests(
   scope: ComponentScope,
   folder: string,
   isExcluded: (path: string) => boolean,
 ): Promise<Gathered> {
-  const entries = scope.sources.snapshot.list(folder).filter(({ path }) => {
+  const all = scope.sources.snapshot.list(folder).filter(({ path }) => {
     const isWanted = MANIFEST_FILE.test(path) || isKustomization(path) || path.endsWith('.hbs');
     return isWanted && !isHidden(relativeTo(folder, path)) && !isExcluded(path);
   });
+  const folders = all.flatMap(({ path }) => (posix.basename(path) === 'Chart.yaml' ? folderOf(path) : []));
+  const owners = [...folders, ...all.flatMap(({ path }) => (isKustomization(path) ? folderOf(path) : []))];
+  const charts = folders.filter(
+    (chart) => owners.filter((owner) => isBelow(owner, childPath(chart, 'Chart.yaml'))).length === 1,
+  );
+  const entries = all.filter(({ path }) => !charts.some((chart) => isBelow(chart, path)));
   const kustomizations = entries.filter(({ path }) => isKustomization(path));
   const tops = await topKustomizations(scope, kustomizations);
   // Below a kustomization, only what it lists counts: the rest may be patches.
   const plain = entries.filter(({ path }) => !kustomizations.some((other) => isBelow(folderOf(other.path), path)));
   const reads = [
+    ...charts.map((chart) =>
+      readChartFolder(scope, chart, charts.length > 1 ? posix.basename(chart) : scope.component),
+    ),
     ...tops.map((inputs) => readKustomization(scope, inputs)),
     ...plain.map((entry) => readFile(scope, entry)),
   ];

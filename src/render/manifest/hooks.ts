@@ -6,10 +6,10 @@ import { type DesiredJob, HOOK_WAVES } from '../desired.ts';
 import { ARGO_WAVE, HELM_WEIGHT, hookEvents, isHookJob, withPruneGuard } from './hook-annotations.ts';
 import type { Manifest } from './objects.ts';
 
-type Stage = 'pre' | 'sync' | 'post' | 'test';
+type Stage = 'pre' | 'sync' | 'post' | 'test' | 'failure';
 type Occasions = NonNullable<DesiredJob['on']>;
 
-/** One run of a hook. Its object is a Job. */
+/** One run of a hook. Its object is a Job, but while the hooks are being put in order. */
 export interface Hook extends Manifest {
   readonly stage: Stage;
   readonly on: Occasions;
@@ -23,6 +23,7 @@ export interface Sorted {
   readonly warnings: Problem[];
 }
 
+const STAGES: readonly Stage[] = ['pre', 'sync', 'post'];
 const ALWAYS: Occasions = ['install', 'upgrade', 'change'];
 const EVENTS: ReadonlyMap<string, readonly [Stage, Occasions]> = new Map([
   ['pre-install', ['pre', ['install']]],
@@ -34,9 +35,10 @@ const EVENTS: ReadonlyMap<string, readonly [Stage, Occasions]> = new Map([
   ['presync', ['pre', ALWAYS]],
   ['sync', ['sync', ALWAYS]],
   ['postsync', ['post', ALWAYS]],
+  ['syncfail', ['failure', []]],
 ]);
 
-/** What a hook's pod may need. The phases before any job apply these. */
+/** What a hook's pod may need. The phases before any job apply these, so they have no place among the hooks. */
 const SUPPORT =
   /^(\/(ServiceAccount|ConfigMap|Secret)|rbac\.authorization\.k8s\.io\/.*|networking\.k8s\.io\/NetworkPolicy)$/;
 
@@ -85,11 +87,11 @@ function inOrder(hooks: readonly Hook[]): Hook[] {
     ...at('pre').map((hook, index, { length }) => ({ ...hook, wave: HOOK_WAVES.before - (length - 1 - index) })),
     ...at('sync'),
     ...at('post').map((hook, index) => ({ ...hook, wave: HOOK_WAVES.after + index })),
-    ...at('test').map((hook) => ({ ...hook, wave: undefined })),
+    ...[...at('test'), ...at('failure')].map((hook) => ({ ...hook, wave: undefined })),
   ];
 }
 
-function turnsOf(manifest: Manifest, events: readonly (readonly [Stage, Occasions])[], wave: number): Hook[] {
+function runsOf(manifest: Manifest, events: readonly (readonly [Stage, Occasions])[], wave: number): Hook[] {
   return [...new Set(events.map(([stage]) => stage))].map((stage) => {
     const on = ALWAYS.filter((occasion) => events.some((event) => event[0] === stage && event[1].includes(occasion)));
     return { ...asJob(manifest), stage, on, wave };
@@ -108,22 +110,31 @@ export function sortHooks(all: readonly Manifest[]): Sorted {
       sorted.manifests.push({ ...manifest, object: withPruneGuard(object), ...(wave !== 0 && { wave }) });
       continue;
     }
-    const isUsable = (isHookJob(object) || SUPPORT.test(groupKind(object))) && !written.includes('Skip');
-    const events = (isUsable ? written : [])
-      .map((event) => EVENTS.get(event.toLowerCase()))
-      .filter((event) => event !== undefined);
-    const unknown = written.filter((event) => !isUsable || !EVENTS.has(event.toLowerCase()));
+    const eventOf = (event: string): readonly [Stage, Occasions] | undefined => {
+      const known = written.includes('Skip') ? undefined : EVENTS.get(event.toLowerCase());
+      // Any other object would stay in the cluster for good, though it is meant only for a test or a failure.
+      const isPassing = known && ['test', 'failure'].includes(known[0]);
+      return isPassing && !isHookJob(object) && !SUPPORT.test(groupKind(object)) ? undefined : known;
+    };
+    const events = written.map(eventOf).filter((event) => event !== undefined);
+    const unknown = written.filter((event) => !eventOf(event));
     if (unknown.length > 0 && (events.length === 0 || isHookJob(object))) {
       const effect = events.length > 0 ? 'it does not run then' : 'it is never applied';
       const message = `${object.kind} ${object.metadata.name} is a ${unknown.join(', ')} hook, which has no equivalent: ${effect}. Apply it by hand when it is needed.`;
       sorted.warnings.push({ place, message });
     }
-    if (isHookJob(object)) sorted.hooks.push(...turnsOf(manifest, events, wave));
+    if (isHookJob(object)) sorted.hooks.push(...runsOf(manifest, events, wave));
     // Charts repeat a ServiceAccount or Secret as a hook, only so that it is there in time.
     else if (events.length > 0 && !plain.has(keyOf(object))) {
       plain.add(keyOf(object));
-      sorted.manifests.push({ ...manifest, object: withPruneGuard(object) });
+      const guarded = { ...manifest, object: withPruneGuard(object) };
+      const stage = STAGES.find((each) => events.some(([other]) => other === each));
+      if (SUPPORT.test(groupKind(object)) || !stage) sorted.manifests.push(guarded);
+      else sorted.hooks.push({ ...guarded, stage, on: [], wave });
     }
   }
-  return { ...sorted, hooks: inOrder(sorted.hooks) };
+  const hooks = inOrder(sorted.hooks);
+  const isJob = ({ object }: Hook): boolean => isHookJob(object);
+  const objects = hooks.filter((hook) => !isJob(hook)).map(({ stage: _stage, on: _on, ...manifest }) => manifest);
+  return { ...sorted, manifests: [...sorted.manifests, ...objects], hooks: hooks.filter(isJob) };
 }

@@ -4,6 +4,7 @@ import type { Place, Problem } from '../../stack/problem.ts';
 import { type Locate, type Path, problemAt } from '../../stack/schema/check.ts';
 import { isEncrypted, NO_DECRYPTION } from '../../stack/secrets.ts';
 import type { YamlDocument } from '../../stack/yaml.ts';
+import type { MixedField } from '../desired.ts';
 import type { Pointer } from './differences.ts';
 import { hookEvents } from './hook-annotations.ts';
 
@@ -15,6 +16,7 @@ export interface Manifest {
   readonly wave?: number | undefined;
   /** The places at which two renders of a chart differ. */
   readonly volatile?: readonly Pointer[] | undefined;
+  readonly mixed?: readonly MixedField[] | undefined;
 }
 
 const SERVER_SET = ['uid', 'resourceVersion', 'creationTimestamp', 'managedFields', 'generation', 'selfLink'];

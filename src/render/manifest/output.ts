@@ -11,6 +11,9 @@ const MAX_COMPLAINT = 1500;
 const MAX_FILES = 20_000;
 export const MAX_INPUT_BYTES = 128 * 1024 * 1024;
 
+/** The program itself turned its input down, and would again. */
+export class Complaint extends ProblemError {}
+
 export function refusal(place: Place, message: string): ProblemError {
   return new ProblemError({ place, message });
 }
@@ -34,7 +37,7 @@ export async function outputOf(
   if (result.outcome === 'refused') throw refusal(place, result.message);
   const lines = result.complaint.split('\n').filter((line) => !/^(# Warning|Use --debug|level=(WARN|INFO))/.test(line));
   const complaint = lines.join(' ').replace(/\s+/g, ' ').trim();
-  throw new ProblemError(explain(complaint.replace(/^error: /i, '').slice(0, MAX_COMPLAINT)));
+  throw new Complaint(explain(complaint.replace(/^error: /i, '').slice(0, MAX_COMPLAINT)));
 }
 
 /**

@@ -1,6 +1,6 @@
-import { lstatSync, readdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
+import { existsSync, lstatSync, readdirSync, readFileSync, readlinkSync, type Stats } from 'node:fs';
 import { readFile } from 'node:fs/promises';
-import { join } from 'node:path';
+import { basename, dirname, join } from 'node:path';
 import { messageOf, UserError } from '../../lib/errors.ts';
 import { childPath, MAX_FILE_BYTES } from '../../lib/files.ts';
 import { plainHash } from '../../lib/hash.ts';
@@ -29,7 +29,8 @@ const CHANGED = 'the file changed while it was in use. Try again.';
 
 /** Each node is read when it is first looked at, and then never again. */
 export function diskFolder(scan: Scan, path: string): FolderNode {
-  const isWanted = (name: string): boolean => !SKIPPED_NAMES.has(name) && !scan.ignored.has(childPath(path, name));
+  const isIgnored = (child: string): boolean => scan.ignored.has(child) && !isChartDependency(join(scan.top, child));
+  const isWanted = (name: string): boolean => !SKIPPED_NAMES.has(name) && !isIgnored(childPath(path, name));
   const names = new Set(readdirSync(join(scan.top, path)).filter(isWanted));
   const children = new Map<string, TreeNode>();
   return {
@@ -40,6 +41,11 @@ export function diskFolder(scan: Scan, path: string): FolderNode {
       return children.get(name);
     },
   };
+}
+
+/** `helm dependency build` fills a chart's charts/, which most repositories tell git to ignore. */
+function isChartDependency(file: string): boolean {
+  return [file, dirname(file)].some((each) => basename(each) === 'charts' && existsSync(join(each, '../Chart.yaml')));
 }
 
 export function diskNode(scan: Scan, path: string): TreeNode {

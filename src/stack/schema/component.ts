@@ -127,6 +127,8 @@ const helm = keys({
   values: z
     .union([rawMap, z.array(z.union([filled, rawMap], 'expected a file name or a map.'))], 'expected a map or a list.')
     .describe('A map, or a list of value files and maps. Later ones win.'),
+  crds: flag.describe("With false, the chart's CustomResourceDefinitions are left out."),
+  wait: flag.describe('With false, post-install and post-upgrade hooks do not wait for the rollout to be healthy.'),
 }).refine(({ chart }) => chart !== undefined, {
   error: "needs chart, the path of the chart's folder.",
   when: isSound,

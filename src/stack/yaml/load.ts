@@ -9,7 +9,13 @@ import { isMisread, ODD_SPACE } from './spaces.ts';
 export type Listener = (event: EventType, state: State) => void;
 
 /** The documents of a segment as js-yaml gives them: aliases are shared, and merge keys are not merged yet. */
-export function load(source: YamlSource, segment: Segment, mode: YamlMode, listener: Listener): unknown[] {
+export function load(
+  source: YamlSource,
+  segment: Segment,
+  mode: YamlMode,
+  listener: Listener,
+  lastKeyWins = false,
+): unknown[] {
   const open: number[] = [];
   const follow: Listener = (event, state) => {
     if (event === 'open') open.push(segment.start + state.position);
@@ -18,7 +24,7 @@ export function load(source: YamlSource, segment: Segment, mode: YamlMode, liste
     else open.pop();
     listener(event, state);
   };
-  const options = { schema: readingSchema(mode), listener: follow, maxDepth: LIMITS.yamlDepth };
+  const options = { schema: readingSchema(mode), listener: follow, json: lastKeyWins, maxDepth: LIMITS.yamlDepth };
   try {
     return loadAll(source.text.slice(segment.start, segment.end), null, options);
   } catch (error) {

@@ -17,14 +17,14 @@ export interface YamlDocument {
 }
 
 /** The documents of a YAML or JSON file, without the empty ones. Throws ProblemError. */
-export function parseYaml(text: string, file: string, mode: YamlMode): YamlDocument[] {
+export function parseYaml(text: string, file: string, mode: YamlMode, { lastKeyWins = false } = {}): YamlDocument[] {
   if (text.length > LIMITS.fileBytes) throw fileTooBig(file);
   const source = new YamlSource(text, file);
   const budget: Budget = { nodes: LIMITS.aliasNodes, characters: text.length + LIMITS.fileBytes };
   const listener = nodeCounter(file, budget);
   return source.segments().flatMap((segment) => {
     let positions: Positions | undefined;
-    return load(source, segment, mode, listener).flatMap((loaded, index) => {
+    return load(source, segment, mode, listener, lastKeyWins).flatMap((loaded, index) => {
       if (loaded === null) return [];
       const placeOf: YamlDocument['placeOf'] = (path, part = 'key') => {
         positions ??= new Positions(source, segment, mode);

@@ -190,3 +190,120 @@ describe('helm', { timeout: 90_000 }, () => {
     ]);
   });
 });
+
+describe('as Helm would', { timeout: 90_000 }, () => {
+  const crd = (group: string) =>
+    `{apiVersion: apiextensions.k8s.io/v1, kind: CustomResourceDefinition, metadata: {name: w.${group}}, spec: {group: ${group}, names: {kind: W}, versions: [{name: v1}]}}`;
+  const has = (api: string) => `.Capabilities.APIVersions.Has "${api}"`;
+  const rendered = async (files, options = {}, context = {}) => {
+    const stack = await new Renderer({ ...(await helm()), ...options }).render(snapshotOf(files), {
+      ...CONTEXT,
+      ...context,
+    });
+    expect([...stack.broken]).toEqual([]);
+    return stack;
+  };
+  const keyOf = (stack, name = 'a') => find(stack, 'ConfigMap', name).data.key;
+  const cluster = { version: 'v1.34.0', apiVersions: ['v1', 'v1/ConfigMap', 'policy/v1'] };
+
+  test("a chart sees other components' CRDs and its own crds/, and not a removed API or a CRD that it templates", async () => {
+    const apis = ['other.io/v1/W', 'own.io/v1', 'templated.io/v1', 'policy/v1', 'policy/v1beta1'];
+    const files = chart(config(`list ${apis.map((api) => `(${has(api)})`).join(' ')} | join " "`), '', {
+      'components/operator/manifests/crd.yaml': crd('other.io'),
+      [`${C}/crds/own.yaml`]: crd('own.io'),
+      [`${C}/templates/crd.yaml`]: crd('templated.io'),
+    });
+    const served = [...cluster.apiVersions, 'apiextensions.k8s.io/v1/CustomResourceDefinition'];
+    const stack = await rendered(files, {}, { cluster: { ...cluster, apiVersions: served } });
+    expect([keyOf(stack), stack.usesApis]).toEqual(['true true false true false', true]);
+  });
+
+  test('a removed API that a chart still comes to is an error', async () => {
+    const template = `{{ if .Capabilities.APIVersions.Has (print "policy/" "v1beta1") }}\n{apiVersion: policy/v1beta1, kind: PodDisruptionBudget, metadata: {name: a}}\n{{ end }}`;
+    const stack = await new Renderer(await helm()).render(snapshotOf(chart(template)), { ...CONTEXT, cluster });
+    expect(stack.broken.get('app')[0].message).toContain('policy/v1beta1, which the cluster does not serve');
+  });
+
+  test("all documents of a values file count, a repeated key is a warning, and other environments' files are no errors", async () => {
+    const files = chart(config('list .Values.a .Values.b | join " "'), 'values: ["{{environment}}.yaml"]', {
+      'environments/prod.yaml': '{}',
+      'environments/dev.yaml': '{}',
+      'components/app/prod.yaml': 'a: first\na: last\nb: first\n---\nb: last\n',
+      'components/app/dev.yaml': 'a: dev',
+    });
+    const stack = await rendered(files, { environment: 'prod' });
+    expect(keyOf(stack)).toBe('last last');
+    expect(stack.warnings).toMatchObject([{ place: { file: 'components/app/prod.yaml', line: 2 } }]);
+  });
+
+  test.each(['components/app', 'components/app/manifests', 'components/app/manifests/web'])(
+    'a Chart.yaml in %s is deployed as a chart',
+    async (folder) => {
+      const files = { [`${folder}/Chart.yaml`]: chartYaml(), [`${folder}/templates/a.yaml`]: config('.Release.Name') };
+      expect(keyOf(await rendered(files))).toBe('app');
+    },
+  );
+
+  test('a subchart need not be there while it is switched off', async () => {
+    const dependency = '{name: redis, alias: cache, version: "~2.1.0", condition: cache.enabled}';
+    const files = (enabled: boolean) =>
+      chart(config('1'), `values: {cache: {enabled: ${enabled}}}`, {
+        [`${C}/Chart.yaml`]: `${chartYaml()}dependencies:\n  - ${dependency}`,
+      });
+    expect(keyOf(await rendered(files(false)))).toBe('1');
+    expect(await problems(files(true), await helm())).toEqual([
+      expect.stringMatching(/Chart.yaml:5 .* is switched on/),
+    ]);
+  });
+
+  test('two releases of one chart share its CRD, and crds: false leaves it out', async () => {
+    const release = (more = '') => `helm: {chart: /chart, ${more}}`;
+    const stack = await rendered({
+      'chart/Chart.yaml': chartYaml(),
+      'chart/crds/w.yaml': crd('x.io'),
+      'chart/templates/a.yaml': config('1', '{{ .Release.Name }}'),
+      'components/a/component.yaml': release('crds: false'),
+      'components/b/component.yaml': release(),
+      'components/c/component.yaml': release(),
+    });
+    const shape = [...stack.components.values()].map(({ objects, copies = [] }) => [objects.length, copies.length]);
+    expect(shape).toEqual([
+      [1, 0],
+      [2, 0],
+      [1, 1],
+    ]);
+  });
+
+  test('the CRDs of subcharts that Chart.yaml does not list are not taken for random', async () => {
+    const subcharts = [...'abcdef'].flatMap((name) => [
+      [`${C}/charts/${name}/Chart.yaml`, chartYaml(name)],
+      [`${C}/charts/${name}/crds/w.yaml`, crd(`${name}.io`)],
+    ]);
+    const stack = await rendered(chart(config('1'), '', Object.fromEntries(subcharts)));
+    expect([objectsOf(stack).length, volatileOf(stack)]).toEqual([7, []]);
+  });
+
+  test('a random field counts as changed only when a value in it does', async () => {
+    const fields = {
+      plain: 'randAlphaNum 9',
+      salted: 'htpasswd "robot" .Values.v',
+      spliced: 'printf "%s@%s" (randAlphaNum 9) .Values.v',
+      opaque: 'print (randAlphaNum 9) .Values.v | sha256sum',
+    };
+    const template = Object.entries(fields)
+      .map(([name, value]) => config(value, name))
+      .join('---\n');
+    const [one, again, two] = await Promise.all(
+      ['one', 'one', 'two'].map(async (v) => objectsOf(await rendered(chart(template, `values: {v: ${v}}`)))),
+    );
+    expect(one.map(({ hash }) => hash)).toEqual(again.map(({ hash }) => hash));
+    const seen = one.map(({ object, hash, mixed }, index) => [
+      object.metadata.name,
+      mixed?.[0].how,
+      hash !== two[index].hash,
+    ]);
+    expect(seen).toEqual(
+      Object.keys(fields).map((name) => (name === 'plain' ? [name, undefined, false] : [name, name, true])),
+    );
+  });
+});

@@ -1,0 +1,13 @@
+import { describeOutdated } from './generated-fields.ts';
+import type { ComponentRecord } from './record.ts';
+
+const PENDING =
+  'A change is pending: this version of trueup renders the same files differently. It stays on its last release until its files change, or a sync or resync with --retry.';
+
+/** Where a healthy component is not quite what git says. The status and the plan both tell of it. */
+export function caveatsOf({ pinned, objects }: ComponentRecord): string[] {
+  const outdated = Object.entries(objects).flatMap(([key, { outdated: pointers }]) =>
+    pointers ? [describeOutdated(key, pointers)] : [],
+  );
+  return [...(pinned ? [PENDING] : []), ...outdated];
+}

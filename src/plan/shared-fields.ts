@@ -1,0 +1,68 @@
+import type { KubeObject } from '../kube/object.ts';
+import { at, canonical, isRecord } from '../lib/json.ts';
+import type { FieldPath } from './fields.ts';
+import { leaves, valueAt } from './fields.ts';
+import { isDeployer, othersFields, ourFields } from './ownership.ts';
+// Git states a field, and a controller completes it. An apply would take the field back whole, again and again.
+
+/** Takes out of the body each empty placeholder that a controller has filled in. Returns whether there was any. */
+export function leavePlaceholders(body: KubeObject, live: KubeObject): boolean {
+  const filled = controllersFields(live).filter(
+    (path) =>
+      path.at(-1)?.startsWith('f:') && isPlaceholder(valueAt(body, path)) && !isPlaceholder(valueAt(live, path)),
+  );
+  for (const path of filled)
+    Reflect.deleteProperty(valueAt(body, path.slice(0, -1)) ?? {}, path.at(-1)?.slice(2) ?? '');
+  return filled.length > 0;
+}
+
+/**
+ * The atomic maps, such as a Service's selector, that have keys which git does not state. They are a controller's since
+ * it added one, or with `alsoOurs` trueup's again since it applied them with that key.
+ */
+export function extendedMaps(body: KubeObject, live: KubeObject, alsoOurs: boolean): FieldPath[] {
+  const ours = alsoOurs ? leaves(ourFields(live)?.fieldsV1 ?? {}) : [];
+  return [...controllersFields(live), ...ours].filter((path) => {
+    const [stated, actual] = [valueAt(body, path), valueAt(live, path)];
+    return path.at(-1)?.startsWith('f:') && isRecord(stated) && isRecord(actual) && !includes(stated, actual);
+  });
+}
+
+/**
+ * Adds to the body the keys that were added to these maps since git's `earlier` version was applied. A map in which one of
+ * git's own keys was edited is put back whole. Returns whether it added any.
+ */
+export function keepAddedKeys(
+  body: KubeObject,
+  live: KubeObject,
+  earlier: KubeObject,
+  maps: readonly FieldPath[],
+): boolean {
+  const before = canonical(body);
+  for (const path of maps) {
+    const [actual, was] = [valueAt(live, path), valueAt(earlier, path)];
+    if (includes(actual, was)) addKeys(valueAt(body, path), actual, was);
+  }
+  return canonical(body) !== before;
+}
+
+function addKeys(stated: unknown, actual: unknown, was: unknown): void {
+  if (!isRecord(stated) || !isRecord(actual)) return;
+  for (const [name, value] of Object.entries(actual)) {
+    if (at(stated, name) === undefined && at(was, name) === undefined) Reflect.set(stated, name, value);
+    else addKeys(at(stated, name), value, at(was, name));
+  }
+}
+
+function includes(whole: unknown, part: unknown): boolean {
+  if (!isRecord(whole) || !isRecord(part)) return canonical(whole ?? null) === canonical(part ?? null);
+  return Object.entries(part).every(([name, value]) => includes(at(whole, name), value));
+}
+
+function controllersFields(live: KubeObject): FieldPath[] {
+  return othersFields(live).flatMap((entry) => (isDeployer(entry) ? [] : leaves(entry.fieldsV1 ?? {})));
+}
+
+function isPlaceholder(value: unknown): boolean {
+  return value === '' || value === null || (typeof value === 'object' && Object.keys(value).length === 0);
+}

@@ -1,0 +1,102 @@
+import type { Cluster } from '../cluster/cluster.ts';
+import { ApiError, isOutage } from '../cluster/errors.ts';
+import { ANNOTATION } from '../kube/names.ts';
+import type { KubeObject } from '../kube/object.ts';
+import { refOf } from '../kube/object.ts';
+import { at, canonical } from '../lib/json.ts';
+import { bodyOf } from '../plan/body.ts';
+import type { Generated } from '../plan/generated-fields.ts';
+import { renewMixedFields } from '../plan/generated-fields.ts';
+import { afterApply } from '../plan/merge.ts';
+import type { Takeover } from '../plan/ownership.ts';
+import { othersFields, ourFields, takeOver } from '../plan/ownership.ts';
+import type { ComponentRecord } from '../plan/record.ts';
+import { extendedMaps, keepAddedKeys, leavePlaceholders } from '../plan/shared-fields.ts';
+import type { Apply } from '../plan/step.ts';
+import type { Clients } from './context.ts';
+import { classify, faultsOf } from './rejection.ts';
+/** All that goes into one apply. The real one and its dry run both start from this. */
+export interface Prepared {
+  readonly body: KubeObject;
+  /** Read only where the apply depends on more than the cache has. */
+  readonly current: KubeObject | undefined;
+  /** To be stored before the apply. */
+  readonly takeover: Takeover | undefined;
+  /** Whether the body leaves a placeholder or an added key to a controller. */
+  readonly shares: boolean;
+  /** Set when the generated values have to be stored after the apply. */
+  readonly generated: Generated | undefined;
+  readonly outdated: readonly string[];
+}
+
+/** It writes nothing. An ordinary update costs no request. */
+export async function prepareApply(clients: Clients, record: ComponentRecord, action: Apply): Promise<Prepared> {
+  const { cluster, cache, records } = clients;
+  const { key, object, volatile } = action.desired;
+  const [live, tracked] = [cache.get(key), record.objects[key]];
+  const involvesOthers = live && (live.foreign || live.shared || live.fields !== tracked?.fields || tracked.shares);
+  const [current, last] = await Promise.all([
+    live && (involvesOthers || action.kept.length > 0) ? cluster.get(refOf(object)) : undefined,
+    volatile && records.releases.readGenerated(record.name, key),
+  ]);
+  const body = bodyOf(action, current, last?.object);
+  const { mixed, outdated } = renewMixedFields(body, action, last);
+  const generated = volatile && { object: structuredClone(body), mixed };
+  const valuesOf = (each: Generated | undefined): string =>
+    canonical([each?.mixed, volatile?.map((pointer) => at(each?.object, ...pointer))]);
+  const news = { generated: valuesOf(generated) === valuesOf(last) ? undefined : generated, outdated };
+  if (!current) return { body, current, takeover: undefined, shares: false, ...news };
+  const adopting = !ourFields(current) && !tracked?.uid;
+  const shares = await leaveToControllers(clients, record, action, { body, current, adopting });
+  return { body, current, takeover: await planTakeover(cluster, { body, current, adopting }), shares, ...news };
+}
+
+interface Meeting {
+  readonly body: KubeObject;
+  readonly current: KubeObject;
+  readonly adopting: boolean;
+}
+
+async function leaveToControllers(
+  { records }: Clients,
+  { name, objects, released, history }: ComponentRecord,
+  { desired }: Apply,
+  { body, current, adopting }: Meeting,
+): Promise<boolean> {
+  const filled = leavePlaceholders(body, current);
+  // At an adoption an extra key may as well be the earlier deployer's, whose labels are about to leave the pods.
+  const maps = adopting ? [] : extendedMaps(body, current, objects[desired.key]?.shares === true);
+  if (maps.length === 0) return filled;
+  const applied = current.metadata.annotations?.[ANNOTATION.applied];
+  let earlier = applied === desired.hash ? desired : undefined;
+  for (const hash of new Set([released?.hash ?? '', ...history.map((entry) => entry.hash).reverse()]))
+    earlier ??= (await records.releases.read(name, hash))?.objects.find((each) => each.hash === applied);
+  const added = earlier !== undefined && keepAddedKeys(body, current, earlier.object, maps);
+  if (added) body.metadata.resourceVersion = current.metadata.resourceVersion;
+  return filled || added;
+}
+
+/** A field that the API server would not let go, such as the volume of a bound PVC, is left out of it. */
+async function planTakeover(cluster: Cluster, { body, current, adopting }: Meeting): Promise<Takeover | undefined> {
+  const live = current.metadata.managedFields?.length ? current : await withManagers(cluster, current);
+  const takeover = takeOver(live, body, { adopting });
+  if (!takeover?.removes) return takeover;
+  try {
+    await cluster.replace(afterApply(live, body, takeover.owned), { dryRun: true });
+    return takeover;
+  } catch (error) {
+    if (isOutage(error) || !(error instanceof ApiError)) throw error;
+    return classify(error).is === 'immutable' ? takeOver(live, body, { adopting, spared: faultsOf(error) }) : takeover;
+  }
+}
+
+/** For an object with no managedFields, the first apply gives all its fields to a manager that the server makes up. */
+async function withManagers(cluster: Cluster, live: KubeObject): Promise<KubeObject> {
+  const { apiVersion, kind, name, namespace } = refOf(live);
+  const annotations = { [ANNOTATION.applied]: '' };
+  const applied = await cluster.apply(
+    { apiVersion, kind, metadata: { name, namespace, annotations } },
+    { dryRun: true },
+  );
+  return { ...live, metadata: { ...live.metadata, managedFields: othersFields(applied) } };
+}

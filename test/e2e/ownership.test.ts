@@ -1,0 +1,76 @@
+import { expect, test } from 'vitest';
+import { expectExit } from '../support/releases.ts';
+import { scenario } from '../support/scenario.ts';
+import { deployment, writesOfSync } from '../support/stacks.ts';
+
+const variables = (...names: string[]) => names.map((name) => ({ name, value: name }));
+const manifests = (...objects) =>
+  Object.fromEntries(objects.map((object) => [`components/${object.metadata.name}/manifests/a.yaml`, object]));
+const containerOf = async ({ kube }, name: string) =>
+  (await kube.get('deployments', name)).spec.template.spec.containers[0];
+
+test('an adoption takes over from any deployer, and leaves what the API server would not let go', async () => {
+  const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } }, storageClassName: '' };
+  const pvc = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'data' }, spec };
+  const apps = (...names: string[]) => ['kapp', 'bare'].map((name) => deployment(name, { env: variables(...names) }));
+  const s = scenario(manifests(pvc, ...apps('A', 'B')));
+  await s.rules([]);
+  const create = (path: string, manager: string, object) =>
+    s.kube.request('POST', `${path.replace('NS', `namespaces/${s.name}`)}?fieldManager=${manager}`, object);
+  for (const app of apps('A', 'B', 'STALE')) await create('/apis/apps/v1/NS/deployments', 'kapp', app);
+  await s.kube.patch('deployments', 'bare', { metadata: { managedFields: [{}] } });
+  await create('/api/v1/NS/persistentvolumeclaims', 'kubectl-create', {
+    ...pvc,
+    spec: { ...spec, volumeName: 'disk' },
+  });
+  const envs = () => Promise.all(['kapp', 'bare'].map(async (name) => (await containerOf(s, name)).env));
+
+  await expectExit(s.plan(), 2, /STALE/);
+  await s.deploy('--no-wait');
+  expect(await envs()).toEqual(Array(2).fill(variables('A', 'B')));
+  expect((await s.kube.get('persistentvolumeclaims', 'data')).spec.volumeName).toBe('disk');
+
+  s.commit(manifests(...apps('A')));
+  await s.deploy('--no-wait');
+  expect(await envs()).toEqual(Array(2).fill(variables('A')));
+});
+
+test("any tool's edit of what git states is repaired, and what a controller adds or fills in stays", async () => {
+  const service = (name: string, selector, port: number) => ({
+    apiVersion: 'v1',
+    kind: 'Service',
+    metadata: { name },
+    spec: { selector, ports: [{ port }] },
+  });
+  const token = (other: string) => ({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'token' },
+    data: { token: '', other },
+  });
+  const probe = { livenessProbe: { tcpSocket: { port: 80 } } };
+  const web = deployment('web', { env: variables('A'), ...probe });
+  const both = { app: 'web', tier: 'front' };
+  const s = scenario(manifests(web, token('1'), service('added', both, 80), service('edited', both, 80)));
+  await s.deploy();
+
+  const env = [{ name: 'A', valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }];
+  const swapped = deployment('web', { env, livenessProbe: { exec: { command: ['true'] } } });
+  await s.kube.patch('deployments', 'web', { spec: swapped.spec }, 'some-tool');
+  await s.kube.patch('configmaps', 'token', { data: { token: 'filled' } }, 'controller');
+  await s.kube.patch('services', 'added', { spec: { selector: { hash: 'abc' } } }, 'controller');
+  await s.kube.patch('services', 'edited', { spec: { selector: { app: null, hash: 'abc' } } }, 'controller');
+  const live = async () => [
+    (await s.kube.get('configmaps', 'token')).data,
+    ...(await s.kube.list('services')).map(({ spec }) => spec.selector),
+  ];
+  await s.deploy();
+  const { env: repaired, livenessProbe } = await containerOf(s, 'web');
+  expect([repaired, livenessProbe.exec, livenessProbe.tcpSocket]).toEqual([variables('A'), undefined, { port: 80 }]);
+  expect(await live()).toEqual([{ token: 'filled', other: '1' }, { ...both, hash: 'abc' }, both]);
+
+  s.commit(manifests(token('2'), service('added', { app: 'next' }, 81)));
+  await s.deploy();
+  expect(await live()).toEqual([{ token: 'filled', other: '2' }, { app: 'next', hash: 'abc' }, both]);
+  expect(await writesOfSync(s)).toEqual([]);
+});
