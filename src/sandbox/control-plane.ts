@@ -53,8 +53,8 @@ export class ControlPlane {
     this.server = `https://${LOOPBACK}:${port}`;
     const certFolder = this.scratch.path('certs');
     const flags = apiServerFlags({ port, etcdPort, certFolder, access: this.access, auditLog });
-    // A webhook's Service address may be a real host on the user's network. Loopback is never proxied, and everything
-    // else now goes to a port that is no proxy, and fails at once.
+    // A simulated pod's address may be a real host on the user's network, and Kubernetes allows no endpoint on loopback.
+    // So every call to a webhook or an aggregated API goes to a port that is no proxy, and fails at once.
     const env = {
       HTTPS_PROXY: `http://${LOOPBACK}:${port}`,
       HTTP_PROXY: await servePodNetwork(() => this.connect(), this.signal),

@@ -44,7 +44,11 @@ export function apiServerFlags({ port, etcdPort, certFolder, access, auditLog }:
     'service-account-key-file': access.signingKeyFile,
     'service-account-signing-key-file': access.signingKeyFile,
     'service-account-issuer': 'https://kubernetes.default.svc',
-    'service-cluster-ip-range': '10.96.0.0/16',
+    // The usual 10.96.0.0/16 may hold real hosts on the user's network.
+    'service-cluster-ip-range': '127.96.0.0/16',
+    // A loopback address is never proxied, so a call to a cluster IP could reach any server on this machine. This sends
+    // it to one of the Service's endpoints instead, and so into the API server's proxy, which leads nowhere.
+    'enable-aggregator-routing': true,
     'allow-privileged': true,
     'kubelet-preferred-address-types': 'InternalIP',
     // With etcd 3.4, streamed lists fail with "Too large resource version".

@@ -239,23 +239,39 @@ test('nodes come, fail and go; the API server restarts; the audit log has only o
   expect(new Set(lines.map((line) => JSON.parse(line).user.username))).toEqual(new Set(['admin']));
 });
 
-test('without controllers there are ready nodes and no pods, and a webhook is never dialled', async () => {
+test('without controllers there are ready nodes and no pods, and no webhook or aggregated API is dialled', async () => {
   const { kubeconfig } = await privateSandbox({ controllers: false });
   const kubectl = (line: string, input?: object) => runKubectl(kubeconfig, line.split(' '), input);
   await kubectl('create -f -', workload('Deployment', 'web', 'app:1'));
   const { items } = JSON.parse(await kubectl('get nodes,replicasets,serviceaccounts -o json'));
   expect(items).toMatchObject(Array(3).fill({ kind: 'Node', status: condition('Ready') }));
 
-  // This Service does not exist, so an API server that tried to dial it would say so instead.
+  const metadata = { name: 'hook', labels: { 'kubernetes.io/service-name': 'hook' } };
+  const ports = [{ port: 443 }];
+  await kubectl('create -f -', { apiVersion: 'v1', kind: 'Service', metadata, spec: { ports } });
+  expect(await kubectl('get service hook -o jsonpath={.spec.clusterIP}')).toMatch(/^127\.96\./);
+  // Like a pod's address, this one is not loopback. TCP cannot connect to a multicast address, so an API server that
+  // dialled it would send nothing, and would report an unreachable network in place of the proxy's closed connection.
+  const ip = '239.255.0.1';
+  const endpoints = [{ addresses: [ip], conditions: { ready: true } }];
+  const slice = { apiVersion: 'discovery.k8s.io/v1', kind: 'EndpointSlice', addressType: 'IPv4' };
+  await kubectl('create -f -', { ...slice, metadata, ports, endpoints });
+  const service = { namespace: 'default', name: 'hook' };
   const webhook = {
     name: 'hook.example.com',
     admissionReviewVersions: ['v1'],
     sideEffects: 'None',
-    clientConfig: { service: { namespace: 'default', name: 'hook' } },
+    clientConfig: { service },
     rules: [{ apiGroups: [''], apiVersions: ['v1'], operations: ['CREATE'], resources: ['secrets'] }],
   };
   const type = { apiVersion: 'admissionregistration.k8s.io/v1', kind: 'ValidatingWebhookConfiguration' };
   await kubectl('create -f -', { ...type, metadata: { name: 'hook' }, webhooks: [webhook] });
   const attempt = () => kubectl('create secret generic s --dry-run=server').catch((error) => error.message);
   await expect.poll(attempt).toMatch(/failed calling webhook.*(EOF|connection reset)/);
+
+  const api = { group: 'example.com', version: 'v1', groupPriorityMinimum: 1, versionPriority: 1, service };
+  const registration = { apiVersion: 'apiregistration.k8s.io/v1', kind: 'APIService', spec: api };
+  await kubectl('create -f -', { ...registration, metadata: { name: 'v1.example.com' } });
+  const reason = () => kubectl('get --raw /apis/apiregistration.k8s.io/v1/apiservices/v1.example.com');
+  await expect.poll(reason).toMatch(new RegExp(`https://${ip}:443.*(EOF|connection reset)`));
 });
