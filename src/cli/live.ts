@@ -1,4 +1,5 @@
 import type { Progress, Report } from '../controller/progress.ts';
+import { onPrompt } from '../lib/prompt.ts';
 import { Activity } from './activity.ts';
 import { progressLine, showProgress } from './progress.ts';
 import { isScreen, paint } from './terminal.ts';
@@ -41,6 +42,12 @@ class Live implements Display {
   /** The lines that go above the block with the next frame. */
   private finished = '';
   private drawn = '';
+  private prompting = false;
+  private readonly ignorePrompts = onPrompt((isOpen) => {
+    if (isOpen) this.stream.write(ERASE_DOWN);
+    this.prompting = isOpen;
+    this.drawn = '';
+  });
 
   constructor(stream: NodeJS.WriteStream) {
     this.stream = stream;
@@ -59,6 +66,7 @@ class Live implements Display {
     if (!this.timer) return;
     clearInterval(this.timer);
     this.timer = undefined;
+    this.ignorePrompts();
     this.stream.off('resize', this.resized);
     process.off('uncaughtExceptionMonitor', this.abandon);
     for (const name of SIGNALS) process.off(name, this.interrupted);
@@ -91,6 +99,7 @@ class Live implements Display {
   }
 
   private draw(): void {
+    if (this.prompting) return;
     const lines = this.stream.rows === 1 ? [] : this.block();
     // The window may have shrunk a moment ago. With wrapping off, a line still takes one row.
     const block = lines.length > 0 ? `${WRAP_OFF}\n${lines.join('\n')}${WRAP_ON}\u001b[${lines.length}A\r` : '';

@@ -3,6 +3,7 @@ import https from 'node:https';
 import { messageOf, UserError } from '../lib/errors.ts';
 import type { Connection, Credentials } from './connection.ts';
 import { ApiError, NoAnswer } from './errors.ts';
+import { mergeHeaders } from './impersonation.ts';
 
 export interface Exchange {
   readonly method: string;
@@ -48,13 +49,17 @@ export class Transport {
     const { method, body, signal, timeoutMs } = exchange;
     exchange.beforeSending?.();
     return new Promise((resolve, reject) => {
-      const headers = Object.assign({}, credentials.headers, exchange.headers);
+      const headers = mergeHeaders(credentials.headers, exchange.headers);
       const path = server.pathname.replace(/\/$/, '') + exchange.path;
       const options = { ...credentials, agent, method, path, headers, signal, timeout: timeoutMs };
-      const request = (server.protocol === 'http:' ? http : https).request(server, options, resolve);
+      const request = (server.protocol === 'http:' ? http : https).request(server, options, (response) => {
+        if (response.statusCode === 401) this.connection.refused(credentials);
+        resolve(response);
+      });
       request.on('timeout', () => request.destroy(this.silent(timeoutMs)));
       request.on('error', (error) => reject(this.unreachable(error)));
-      request.end(body);
+      // With a string, Node would encode the headers as UTF-8 a second time.
+      request.end(body && Buffer.from(body));
     });
   }
 
@@ -72,7 +77,7 @@ export class Transport {
   async upgrade(path: string, own: OutgoingHttpHeaders): Promise<Upgrade> {
     const { agent, credentials } = await this.current();
     const { origin, pathname } = this.connection.server;
-    const headers = Object.assign({}, credentials.headers, own);
+    const headers = mergeHeaders(credentials.headers, own);
     return { url: new URL(origin + pathname.replace(/\/$/, '') + path), options: { ...credentials, agent, headers } };
   }
 
@@ -115,8 +120,11 @@ export class Transport {
 
   private async createAgent(tls: Credentials): Promise<http.Agent> {
     const { proxy, server } = this.connection;
-    if (proxy?.startsWith('socks'))
-      return new (await import('socks-proxy-agent')).SocksProxyAgent(proxy, { keepAlive: true });
+    if (proxy?.startsWith('socks')) {
+      // For kubectl it is the proxy that resolves the server's name, which this agent calls socks5h.
+      const url = proxy.replace(/^socks5:/, 'socks5h:');
+      return new (await import('socks-proxy-agent')).SocksProxyAgent(url, { keepAlive: true });
+    }
     if (proxy) return new (await import('https-proxy-agent')).HttpsProxyAgent(proxy, { keepAlive: true });
     if (server.protocol === 'http:') return new http.Agent({ keepAlive: true });
     const { createSecureContext } = await import('node:tls');
