@@ -79,6 +79,12 @@ export function adaptObject(original: KubeObject, { failing, locked, remark }: A
     note("Kubernetes' own scheduler stood in for another");
   }
   if (kind === '/Service' && spec.type === 'LoadBalancer') note('No load balancer gave an address');
+  if (kind === '/Service' && [spec.clusterIP, ...listAt(spec, 'clusterIPs')].some((ip) => ip && ip !== 'None')) {
+    // The sandbox's service addresses are on loopback, where no real cluster's are.
+    delete spec.clusterIP;
+    delete spec.clusterIPs;
+    note('A fixed clusterIP gave way to an address of the sandbox');
+  }
   // The server reads these as JSON, which the stand-in for an encrypted value is not.
   if (locked && kind === '/Secret' && stringAt(object, 'type')?.startsWith('kubernetes.io/docker')) {
     const data = recordAt(object, 'data') ?? {};
