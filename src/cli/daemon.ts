@@ -42,6 +42,7 @@ export async function daemon(flags: Flags): Promise<number> {
     log,
     variables: process.env,
     source: source.description,
+    refName: () => source.refName?.(),
     environment: flags.env,
     forge: flags.commitStatus,
     forgeUrl: flags.commitStatusUrl,

@@ -7,6 +7,7 @@ export function sourceOf(flags: Flags): Source {
     env: process.env,
     ref: flags.ref,
     path: flags.path,
+    namesHead: flags.commitStatus === 'gitlab',
     access: {
       user: flags.gitUser,
       token: process.env.TRUEUP_GIT_TOKEN,

@@ -28,6 +28,8 @@ export interface SourceOptions {
   /** How long a remote may stay silent. */
   readonly timeoutMs?: number | undefined;
   readonly clock?: Clock;
+  /** Whether `refName` is to know the name of a remote's default branch. */
+  readonly namesHead?: boolean | undefined;
 }
 
 const DEFAULT_TIMEOUT_MS = 20_000;
@@ -45,12 +47,12 @@ export function openSource(location: string, options: SourceOptions): Source {
   if (ref !== undefined && (BAD_REVISION.test(ref) || (isRemote && BAD_REMOTE_REF.test(ref)))) {
     throw new RefError((flag) => `${flag} ${JSON.stringify(ref)} is not valid. Name a branch, a tag or a commit.`);
   }
-  const { env, clock = systemClock, timeoutMs = DEFAULT_TIMEOUT_MS, access = {}, signers = {} } = options;
+  const { env, clock = systemClock, timeoutMs = DEFAULT_TIMEOUT_MS, access = {}, signers = {}, namesHead } = options;
   if (!isRemote) return openLocal(resolve(location), ref, path, signers, env);
 
   const remote = parseRemote(location);
   const cacheDir = options.cacheDir || cacheRoot(env);
-  const mirror = new Mirror({ remote, access, ref: ref ?? 'HEAD', cacheDir, env, clock, timeoutMs });
+  const mirror = new Mirror({ remote, access, ref: ref ?? 'HEAD', cacheDir, env, clock, timeoutMs, namesHead });
   return new GitSource(signedOnly(mirror, signers, env), remote.url, path);
 }
 

@@ -23,6 +23,8 @@ export interface Snapshot {
   /** A full commit id, or for a folder `folder-` and a hash of its files. */
   readonly revision: string;
   readonly commit?: Commit;
+  /** The full name of a tag that was passed over, because the ref is also the name of a branch. */
+  readonly hiddenTag?: string | undefined;
   /** The stack's folder inside the repository: `''` at the top, else with no slash at either end. */
   readonly root: string;
   /** Missing for a folder. */
@@ -60,5 +62,7 @@ export interface Source {
   readonly description: string;
   /** The newest revision. Rejects with a UserError when the remote, ref or path is not there. */
   fetch(signal?: AbortSignal): Promise<Snapshot>;
+  /** The branch or tag that the last fetch read, without `refs/heads/` or `refs/tags/`, where that is known. */
+  refName?(): string | undefined;
   close(): Promise<void>;
 }

@@ -43,7 +43,7 @@ export function writeFiles(folder: string, changes: Changes): void {
   }
 }
 
-export function createRepo(files: Record<string, string | Buffer>): Repo {
+export function createRepo(files: Record<string, string | Buffer>, hash: 'sha1' | 'sha256' = 'sha1'): Repo {
   const folder = tempFolder();
   const remote = join(folder, 'remote.git');
   const dir = join(folder, 'work');
@@ -52,6 +52,7 @@ export function createRepo(files: Record<string, string | Buffer>): Repo {
     HOME: folder,
     GIT_CONFIG_GLOBAL: devNull,
     GIT_CONFIG_NOSYSTEM: '1',
+    GIT_DEFAULT_HASH: hash,
     GIT_AUTHOR_NAME: 'Test',
     GIT_AUTHOR_EMAIL: 'test@example.com',
     GIT_COMMITTER_NAME: 'Test',

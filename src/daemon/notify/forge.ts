@@ -11,6 +11,8 @@ export interface Repository {
   /** Its address in the forge's API. */
   readonly api: string;
   readonly token: string;
+  /** The branch or tag that the daemon follows, where that is known. */
+  readonly refName?: (() => string | undefined) | undefined;
 }
 
 export interface CommitStatus {
@@ -54,7 +56,7 @@ export function apiOf(forge: Forge, source: string): string {
   return hosted ? `https://api.${hosted}/repos/${name}` : `${origin}/api/v3/repos/${name}`;
 }
 
-export function statusMessage({ forge, api, token }: Repository, status: CommitStatus): Message {
+export function statusMessage({ forge, api, token, refName }: Repository, status: CommitStatus): Message {
   // GitHub refuses characters that take four bytes, as most emoji do.
   const description = clip(oneLine(status.description.replace(/[\u{10000}-\u{10ffff}]/gu, '')), DESCRIPTION_LENGTH);
   return {
@@ -67,6 +69,8 @@ export function statusMessage({ forge, api, token }: Repository, status: CommitS
       state: STATES[forge][status.state],
       [forge === 'gitlab' ? 'name' : 'context']: status.context,
       description,
+      // Without it, GitLab puts the status on the first branch that has the commit, and refuses one that only a tag has.
+      ref: forge === 'gitlab' ? refName?.() : undefined,
     }),
   };
 }

@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { messageOf, UserError } from '../../lib/errors.ts';
 import { type Channel, Channels } from './channels.ts';
 import { CommitStatuses } from './commit-status.ts';
-import { apiOf, type Forge } from './forge.ts';
+import { apiOf, type Forge, type Repository } from './forge.ts';
 import { slackMessage, webhookMessage } from './messages.ts';
 import { Outbox } from './outbox.ts';
 import type { Path } from './post.ts';
@@ -14,6 +14,7 @@ import type { Listener } from './watched.ts';
 export interface NotifySettings {
   readonly variables: NodeJS.ProcessEnv;
   readonly source: string;
+  readonly refName?: Repository['refName'];
   readonly environment?: string | undefined;
   readonly forge?: Forge | undefined;
   readonly forgeUrl?: string | undefined;
@@ -57,7 +58,7 @@ function channelsOf(settings: NotifySettings): Channel[] {
 }
 
 function commitStatuses(forge: Forge, settings: NotifySettings): CommitStatuses {
-  const { variables, forgeUrl, source, gitCa, gitProxy, environment } = settings;
+  const { variables, forgeUrl, source, gitCa, gitProxy, environment, refName } = settings;
   const token = variables.TRUEUP_STATUS_TOKEN?.trim();
   if (!token)
     throw new UserError('--commit-status needs a token that may set statuses. Put it in TRUEUP_STATUS_TOKEN.');
@@ -67,7 +68,7 @@ function commitStatuses(forge: Forge, settings: NotifySettings): CommitStatuses 
     );
   const api = forgeUrl ? httpUrl(forgeUrl, '--commit-status-url').replace(/\/+$/, '') : apiOf(forge, source);
   const path = { ca: gitCa && readAuthority(gitCa), proxy: gitProxy };
-  return new CommitStatuses({ forge, api, token }, outbox('commit-status', path, settings), environment);
+  return new CommitStatuses({ forge, api, token, refName }, outbox('commit-status', path, settings), environment);
 }
 
 function readAuthority(file: string): string {

@@ -6,6 +6,8 @@ export type Culprit = 'remote' | 'disk' | 'mirror';
 
 const FULL = /No space left on device|Disk quota exceeded|Out of diskspace/;
 const DAMAGE = /corrupt|bad object|inflate:|unable to unpack|unresolved delta|not a git repository/;
+/** The mirror names its objects by SHA-1 and the remote by SHA-256, or the other way round. */
+export const OTHER_HASH = /mismatched algorithms|does not support (this repository's object format|algorithm)/;
 const REMOTE = [
   /unable to (access '\w+:\/\/|connect|look up|update url base)|RPC failed|repository '.*' not found/,
   /Authentication failed|could not read (Username|Password)|Could not read from remote repository/,
@@ -20,7 +22,7 @@ export function blameFor(stderr: string, folder: string): Culprit {
   // The server's disk and repository are not ours, and a URL's own words mean nothing.
   const words = stderr.replace(/^remote: .*/gm, '').replace(/('\w+:\/\/)[^']*/g, '$1');
   if (FULL.test(words)) return 'disk';
-  const isOurs = DAMAGE.test(words.replace(/.*remote side.*/g, ''));
+  const isOurs = OTHER_HASH.test(words) || DAMAGE.test(words.replace(/.*remote side.*/g, ''));
   if (!isOurs && REMOTE.some((symptom) => symptom.test(words))) return 'remote';
   // For a ref or a config file, git only says that it could not write it.
   return isFull(folder) ? 'disk' : 'mirror';

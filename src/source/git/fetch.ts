@@ -50,9 +50,23 @@ const KEPT_STDERR = 64 * 1024;
 const LAST_WORDS_MS = 1000;
 
 export async function runFetch(call: FetchCall): Promise<void> {
+  await runRemote(FETCH, call, 'ignore');
+}
+
+/** The branch that the remote's HEAD points to. `args` is the URL alone. */
+export async function defaultBranch(call: FetchCall): Promise<string | undefined> {
+  const listed = await runRemote(['ls-remote', '--symref'], { ...call, args: [...call.args, 'HEAD'] }, 'pipe');
+  return /^ref: refs\/heads\/(.+)\tHEAD$/m.exec(listed)?.[1];
+}
+
+async function runRemote(command: readonly string[], call: FetchCall, stdout: 'ignore' | 'pipe'): Promise<string> {
   const { signal } = call;
   signal?.throwIfAborted();
-  const child = start(call);
+  const child = start(command, call, stdout);
+  const output = child.stdout
+    ?.setEncoding('utf8')
+    .toArray()
+    .catch(() => []);
   const kill = (): void => killGroup(child);
   let overrun: Overrun | undefined;
   const deadline = new FetchDeadline(call.clock, call.silenceMs, (reached) => {
@@ -68,10 +82,10 @@ export async function runFetch(call: FetchCall): Promise<void> {
   signal?.addEventListener('abort', kill);
   try {
     const code = await exitOf(child);
-    if (code === 0) return;
+    if (code === 0) return (await output)?.join('') ?? '';
     signal?.throwIfAborted();
     if (overrun) throw new FetchTimeout(overrun);
-    const complaint = complaintIn(stderr, call.secrets) || `git fetch ended with code ${code}`;
+    const complaint = complaintIn(stderr, call.secrets) || `git ${command[0]} ended with code ${code}`;
     throw new FetchFailure(complaint, blameFor(stderr, call.mirror));
   } finally {
     deadline.stop();
@@ -80,14 +94,15 @@ export async function runFetch(call: FetchCall): Promise<void> {
   }
 }
 
-function start({ mirror, args, env, variables, settings }: FetchCall): ChildProcess {
+function start(command: readonly string[], call: FetchCall, stdout: 'ignore' | 'pipe'): ChildProcess {
+  const { mirror, args, env, variables, settings } = call;
   const git = locate('git', pathFolders(env));
   if (git === undefined) throw new UserError(NO_GIT);
   try {
-    return spawn('/bin/sh', ['-c', WITH_LIFELINE, 'sh', git, ...FETCH, ...args], {
+    return spawn('/bin/sh', ['-c', WITH_LIFELINE, 'sh', git, ...command, ...args], {
       cwd: mirror,
       env: gitEnvironment(env, { ...variables, GIT_DIR: mirror, GIT_TRACE_PACKFILE: String(PACK_FD) }, settings),
-      stdio: ['ignore', 'ignore', 'pipe', 'pipe', 'pipe'],
+      stdio: ['ignore', stdout, 'pipe', 'pipe', 'pipe'],
       detached: true,
     });
   } catch (error) {

@@ -4,13 +4,13 @@ import type { Clock } from '../../lib/clock.ts';
 import { UserError } from '../../lib/errors.ts';
 import { type Access, withAccess } from './access.ts';
 import { CHECK_SERVER, remedyFor } from './advice.ts';
-import { blameFor } from './blame.ts';
+import { blameFor, OTHER_HASH } from './blame.ts';
 import { adoptMirror, mirrorsFolder, newMirrorPath, releaseMirror, removeMirror } from './cache.ts';
 import type { Variables } from './environment.ts';
-import { FetchFailure, FetchTimeout, runFetch } from './fetch.ts';
+import { defaultBranch, type FetchCall, FetchFailure, FetchTimeout, runFetch } from './fetch.ts';
 import { looseBlob } from './loose.ts';
 import type { Remote } from './remote.ts';
-import { commitNamed, missingRef, type Query, type Repository } from './repository.ts';
+import { commitNamed, type Head, isShortName, missingRef, type Query, type Repository } from './repository.ts';
 import { GitFailure, runGit } from './run.ts';
 import { MIRROR_SETTINGS, needsPacking, removeDebris } from './upkeep.ts';
 
@@ -22,7 +22,18 @@ export interface MirrorOptions {
   readonly env: Variables;
   readonly clock: Clock;
   readonly timeoutMs: number;
+  /** Whether to ask which branch the remote's HEAD is. It costs a request for each new commit. */
+  readonly namesHead?: boolean | undefined;
 }
+
+/** A line of FETCH_HEAD. Only a branch or a tag has a type and a name. */
+interface Fetched {
+  readonly id: string;
+  readonly type: string | undefined;
+  readonly name: string | undefined;
+}
+
+type ObjectFormat = 'sha1' | 'sha256';
 
 const EVERY_REF = ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*'];
 
@@ -30,7 +41,7 @@ const EVERY_REF = ['+refs/heads/*:refs/heads/*', '+refs/tags/*:refs/tags/*'];
 export class Mirror implements Repository {
   readonly #options: MirrorOptions;
   #path: string | undefined;
-  #commit: string | undefined;
+  #head: Head | undefined;
   #packing: Promise<void> | undefined;
 
   constructor(options: MirrorOptions) {
@@ -47,14 +58,15 @@ export class Mirror implements Repository {
     return this.#path === undefined ? undefined : looseBlob(this.#path, id);
   }
 
-  async head(signal?: AbortSignal): Promise<string> {
+  async head(signal?: AbortSignal): Promise<Head> {
     const { ref } = this.#options;
     // A commit never moves, so there is nothing to poll for.
-    if (isCommitLike(ref) && this.#commit?.startsWith(ref.toLowerCase())) return this.#commit;
+    if (isCommitLike(ref) && this.#head?.commit.startsWith(ref.toLowerCase())) return this.#head;
     try {
-      this.#commit = (await this.#update(signal)) ?? (await this.#clone(signal));
+      const head = (await this.#update(signal)) ?? (await this.#clone(signal));
+      this.#head = { ...head, name: head.name ?? (await this.#nameOfHead(head.commit, signal)) };
       this.#packInBackground();
-      return this.#commit;
+      return this.#head;
     } catch (error) {
       throw this.#explain(error);
     }
@@ -78,7 +90,7 @@ export class Mirror implements Repository {
   }
 
   /** Undefined when there is no copy, or the copy may be at fault. */
-  async #update(signal: AbortSignal | undefined, mayRetry = true): Promise<string | undefined> {
+  async #update(signal: AbortSignal | undefined, mayRetry = true): Promise<Head | undefined> {
     const path = this.#adopt();
     if (path === undefined) return undefined;
     try {
@@ -96,53 +108,88 @@ export class Mirror implements Repository {
   }
 
   /** The old copy goes only once the new one works: while the remote is down, snapshots still read from it. */
-  async #clone(signal: AbortSignal | undefined): Promise<string> {
+  async #clone(signal: AbortSignal | undefined, format: ObjectFormat = 'sha1'): Promise<Head> {
     const path = newMirrorPath(this.#options.cacheDir, this.#options.remote.url);
-    let commit: string;
+    let head: Head;
     try {
-      await this.#init(path, signal);
-      commit = await this.#fetchRef(path, signal);
+      await this.#init(path, format, signal);
+      head = await this.#fetchRef(path, signal);
     } catch (error) {
       removeMirror(path);
+      // Asking the remote for its hash first would cost every clone a request, and nearly all use SHA-1.
+      if (format === 'sha1' && error instanceof GitFailure && OTHER_HASH.test(error.message))
+        return this.#clone(signal, 'sha256');
       throw error;
     }
     await this.#packing;
     if (this.#path !== undefined) removeMirror(this.#path);
     this.#path = path;
-    return commit;
+    return head;
   }
 
-  async #fetchRef(path: string, signal: AbortSignal | undefined): Promise<string> {
+  async #fetchRef(path: string, signal: AbortSignal | undefined): Promise<Head> {
     const { ref, remote } = this.#options;
-    let name = ref;
+    const fetched = await this.#fetchOne(path, ref, 'refs/trueup/head', signal);
+    if (fetched && ref === 'HEAD') return { commit: fetched.id };
+    if (fetched?.type === 'branch') return { commit: fetched.id, name: fetched.name };
+    if (fetched && isShortName(ref)) {
+      const branch = await this.#fetchOne(path, `refs/heads/${ref}`, 'refs/trueup/branch', signal);
+      const hiddenTag = fetched.type === 'tag' ? `refs/tags/${fetched.name}` : undefined;
+      if (branch?.type === 'branch') return { commit: branch.id, name: branch.name, hiddenTag };
+    }
+    if (!fetched && !isCommitLike(ref)) throw missingRef(ref, remote.url);
+    // No server resolves a short id, and not all serve a full one.
+    if (!fetched) await this.#run(runFetch, path, ['--prune', ...EVERY_REF], signal);
+    const commit = await commitNamed(this.#queryAt(path), fetched ? 'refs/trueup/head' : ref);
+    if (commit === undefined) throw missingRef(ref, remote.url);
+    return { commit, name: fetched?.name };
+  }
+
+  /** Undefined when the remote has no such ref. */
+  async #fetchOne(
+    path: string,
+    ref: string,
+    to: string,
+    signal: AbortSignal | undefined,
+  ): Promise<Fetched | undefined> {
     try {
-      await this.#fetch(path, [`+${ref}:refs/trueup/head`], signal);
-      const fetched = /^([\da-f]+)\t[^\t]*\t(branch ')?/.exec(readFileSync(join(path, 'FETCH_HEAD'), 'utf8'));
-      if (fetched?.[1] !== undefined && (ref === 'HEAD' || fetched[2] !== undefined)) return fetched[1];
-      name = 'refs/trueup/head';
+      await this.#run(runFetch, path, [`+${ref}:${to}`], signal);
     } catch (error) {
       const unknown = /couldn't find remote ref|not our ref|unadvertised object|no such remote ref/i;
-      if (!(error instanceof GitFailure && unknown.test(error.message))) throw error;
-      if (!isCommitLike(ref)) throw missingRef(ref, remote.url);
-      // No server resolves a short id, and not all serve a full one.
-      await this.#fetch(path, ['--prune', ...EVERY_REF], signal);
+      if (error instanceof GitFailure && unknown.test(error.message)) return undefined;
+      throw error;
     }
-    const commit = await commitNamed(this.#queryAt(path), name);
-    if (commit === undefined) throw missingRef(ref, remote.url);
-    return commit;
+    const line = readFileSync(join(path, 'FETCH_HEAD'), 'utf8');
+    const [, id, type, name] = /^([\da-f]+)\t[^\t]*\t(?:(branch|tag) '(\S+)' of )?/.exec(line) ?? [];
+    if (id === undefined) throw new GitFailure('the fetch left no FETCH_HEAD');
+    return { id, type, name };
   }
 
-  async #fetch(path: string, refspecs: readonly string[], signal: AbortSignal | undefined): Promise<void> {
+  /** The name only labels a commit status, so a failure to learn it does not fail the fetch. */
+  async #nameOfHead(commit: string, signal: AbortSignal | undefined): Promise<string | undefined> {
+    const { ref, namesHead } = this.#options;
+    if (ref !== 'HEAD' || !namesHead || this.#path === undefined) return undefined;
+    const known = this.#head?.name;
+    if (commit === this.#head?.commit) return known;
+    return (await this.#run(defaultBranch, this.#path, [], signal).catch(() => signal?.throwIfAborted())) ?? known;
+  }
+
+  #run<T>(
+    command: (call: FetchCall) => Promise<T>,
+    path: string,
+    refspecs: readonly string[],
+    signal: AbortSignal | undefined,
+  ): Promise<T> {
     const { remote, access, env, clock, timeoutMs: silenceMs } = this.#options;
     const args = [remote.url, ...refspecs];
-    await withAccess(remote, access, (grant) => {
+    return withAccess(remote, access, (grant) => {
       const settings = [...MIRROR_SETTINGS, ...grant.settings];
-      return runFetch({ ...grant, settings, mirror: path, args, env, clock, silenceMs, signal });
+      return command({ ...grant, settings, mirror: path, args, env, clock, silenceMs, signal });
     });
   }
 
-  async #init(path: string, signal: AbortSignal | undefined): Promise<void> {
-    const args = ['init', '--bare', '--template=', path];
+  async #init(path: string, format: ObjectFormat, signal: AbortSignal | undefined): Promise<void> {
+    const args = ['init', '--bare', '--template=', `--object-format=${format}`, path];
     await runGit({ cwd: dirname(path), env: this.#options.env, args, signal }).catch((error: unknown) => {
       throw error instanceof GitFailure
         ? new FetchFailure(error.message, blameFor(error.message, dirname(path)))

@@ -5,10 +5,19 @@ import { GitFailure, runGit } from './run.ts';
 
 export type Query = (args: readonly string[], input?: string, signal?: AbortSignal) => Promise<Buffer>;
 
+/** What a ref turned out to name. */
+export interface Head {
+  readonly commit: string;
+  /** The short name of the branch or tag. Unset for a commit's id, and where it is not known. */
+  readonly name?: string | undefined;
+  /** The full name of a tag that has the same short name as the branch. */
+  readonly hiddenTag?: string | undefined;
+}
+
 /** Where the commits of a source are. */
 export interface Repository {
-  /** The id of the commit that the ref names now. Its objects can then be queried. */
-  head(signal?: AbortSignal): Promise<string>;
+  /** The commit that the ref names now. Its objects can then be queried. */
+  head(signal?: AbortSignal): Promise<Head>;
   readonly query: Query;
   /** A blob, where it can be had without git. */
   atHand?(id: string): Buffer | undefined;
@@ -21,6 +30,28 @@ export interface Repository {
 export async function commitNamed(query: Query, name: string): Promise<string | undefined> {
   const answer = await query(['cat-file', '--batch-check'], `${name}^{commit}\n`);
   return /^([\da-f]+) commit /.exec(answer.toString())?.[1];
+}
+
+/** Whether it may be short for both a branch and a tag. Git would then take the tag, which anyone who may tag can add. */
+export function isShortName(ref: string): boolean {
+  return !/^(refs\/|HEAD($|[~^@])|@|([\da-f]{40}|[\da-f]{64})$)/.test(ref);
+}
+
+function shortName(ref: string): string {
+  return ref.replace(/^(refs\/)?(heads|tags)\//, '');
+}
+
+async function localHead(query: Query, ref: string): Promise<Head | undefined> {
+  const names = isShortName(ref) ? [ref, `refs/heads/${ref}`, `refs/tags/${ref}`] : [ref];
+  const answer = await query(['cat-file', '--batch-check'], names.map((name) => `${name}^{commit}\n`).join(''));
+  const lines = answer.toString().split('\n');
+  const [any, branch, tag] = lines.map((line) => /^([\da-f]+) commit /.exec(line)?.[1]);
+  const commit = branch ?? any;
+  if (commit === undefined) return undefined;
+  // What follows the name, as in `prod~1`, only steps back from it.
+  const name = ref.replace(/([~^]|@\{).*/, '');
+  if (branch ?? tag) return { commit, name, hiddenTag: branch && tag && `refs/tags/${name}` };
+  return { commit, name: shortName(name) === name ? undefined : shortName(name) };
 }
 
 export function missingRef(ref: string, where: string): RefError {
@@ -38,11 +69,11 @@ export function localRepository(folder: string, ref: string, env: Variables): Re
     query,
     async head(signal) {
       signal?.throwIfAborted();
-      const commit = await commitNamed(query, ref).catch((error: unknown) => {
+      const head = await localHead(query, ref).catch((error: unknown) => {
         throw error instanceof GitFailure ? new UserError(`Cannot read ${folder}: ${error.message}.`) : error;
       });
-      if (commit === undefined) throw missingRef(ref, folder);
-      return commit;
+      if (head === undefined) throw missingRef(ref, folder);
+      return head;
     },
     close: () => Promise.resolve(),
   };

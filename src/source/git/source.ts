@@ -17,6 +17,7 @@ export class GitSource implements Source {
   readonly #queue = new PQueue({ concurrency: 1 });
   #tree: CommitTree | undefined;
   #snapshot: Snapshot | undefined;
+  #refName: string | undefined;
 
   constructor(repository: Repository, description: string, root: string) {
     this.description = description;
@@ -34,6 +35,10 @@ export class GitSource implements Source {
     return this.#inTurn(signal, (either) => this.#fetch(either));
   }
 
+  refName(): string | undefined {
+    return this.#refName;
+  }
+
   async close(): Promise<void> {
     this.#closing.abort();
     this.#closing = new AbortController();
@@ -43,15 +48,19 @@ export class GitSource implements Source {
   }
 
   async #fetch(signal: AbortSignal): Promise<Snapshot> {
-    const revision = await this.#repository.head(signal);
-    if (this.#snapshot?.revision === revision) return this.#snapshot;
+    const { commit: revision, name, hiddenTag } = await this.#repository.head(signal);
+    this.#refName = name;
+    if (this.#snapshot?.revision === revision) {
+      if (this.#snapshot.hiddenTag !== hiddenTag) this.#snapshot = { ...this.#snapshot, hiddenTag };
+      return this.#snapshot;
+    }
     const afresh = (): Promise<CommitTree> => this.#repairing(() => readCommit(this.#store, revision), signal);
     // The commit before may have gone with the cache that held it.
     this.#tree = await (this.#tree ? readCommit(this.#store, revision, this.#tree).catch(afresh) : afresh());
     const { top, commit } = this.#tree;
     requireFolder(top, this.#root, `${this.description} at ${revision.slice(0, 7)}`, revision);
     const history = new GitHistory({ ...this.#store, query: this.#queryOrRepair }, revision, this.#root);
-    this.#snapshot = { ...viewTree(top), revision, commit, root: this.#root, history };
+    this.#snapshot = { ...viewTree(top), revision, commit, hiddenTag, root: this.#root, history };
     return this.#snapshot;
   }
 

@@ -37,7 +37,8 @@ export function signedOnly(repository: Repository, signers: Signers, env: NodeJS
     ...(repository.repair && { repair: repository.repair.bind(repository) }),
     close: () => repository.close(),
     async head(signal) {
-      const revision = await repository.head(signal);
+      const head = await repository.head(signal);
+      const revision = head.commit;
       const read = (): Promise<Buffer> => repository.query(['cat-file', 'commit', revision]);
       const commit = await read().catch(async () => {
         await repository.repair?.(signal);
@@ -45,7 +46,7 @@ export function signedOnly(repository: Repository, signers: Signers, env: NodeJS
       });
       const verdict = await judge(revision, commit, signers, env);
       if (verdict.outcome === 'refused') throw new RefusedCommit(revision, verdict.reason);
-      return revision;
+      return head;
     },
   };
 }

@@ -22,11 +22,11 @@ test.each(['.', '/srv/a/b', 'x/a/b', 'file:///srv/a/b', 'https://git.example/a']
 
 test.each<[Forge, string, object]>([
   ['github', 'Bearer t', { state: 'failure', context: 'c' }],
-  ['gitlab', 'Bearer t', { state: 'failed', name: 'c' }],
+  ['gitlab', 'Bearer t', { state: 'failed', name: 'c', ref: 'prod' }],
   ['gitea', 'token t', { state: 'failure', context: 'c' }],
 ])('a status for %s', (forge, authorization, fields) => {
   const message = statusMessage(
-    { forge, api: 'api', token: 't' },
+    { forge, api: 'api', token: 't', refName: () => 'prod' },
     { revision: 'abc', context: 'c', state: 'failure', description: `🐛 a\n${'b'.repeat(200)}` },
   );
   expect(message).toMatchObject({ url: 'api/statuses/abc', headers: { authorization } });
