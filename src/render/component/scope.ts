@@ -9,6 +9,7 @@ import type { Answer, Ask } from '../memo.ts';
 import type { Root } from '../root.ts';
 import type { Rendered, Scope, ShellScript, Templates } from '../template/engine.ts';
 import type { PodPrinter } from '../template/pod.ts';
+import type { Printer } from '../template/render.ts';
 import { Concealed } from '../template/scope.ts';
 
 /** All that reading a component may learn from outside its folder. */
@@ -110,6 +111,11 @@ export class ComponentScope {
   /** `data` adds root names, or replaces them. Where it replaces `secrets` with decoys, passwords are decoys too. */
   text(source: string, place: Place, data: Record<string, unknown>, pod?: PodPrinter): Rendered<string> {
     return this.#use((templates) => templates.text(source, place, { ...this.#scope(place, data), pod }));
+  }
+
+  /** The text, with each piece of output replaced by what `printer` gives for it. */
+  printed(source: string, place: Place, printer: Printer): string {
+    return this.#use((templates) => templates.text(source, place, this.#scope(place, {}), printer)).value;
   }
 
   value(source: string, place: Place, data: Record<string, unknown>, pod?: PodPrinter): Rendered<unknown> {

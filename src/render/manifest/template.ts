@@ -6,8 +6,11 @@ import { withoutQuotes } from '../../stack/secrets.ts';
 import { isMap, parseYaml } from '../../stack/yaml.ts';
 import { type ComponentScope, decoyFor } from '../component/scope.ts';
 import { type Manifest, objectsIn } from './objects.ts';
+import { changedSecrets } from './whole-secrets.ts';
 
 const BAD_YAML = 'with its secrets filled in, this is not a valid manifest. Print each secret with the quote helper.';
+const CHANGED =
+  'YAML would not read the secret that is printed here as it is. Print it with the quote helper, as the whole value and with no quotes around it, or with the indent helper in a | block.';
 const MISPLACED =
   "this is rendered from secrets, which only the values of a Secret's data and stringData can keep secret. Put them in a Secret, and refer to that.";
 
@@ -56,6 +59,9 @@ export function renderManifests(scope: ComponentScope, source: string, file: str
     );
     return [];
   }
+  const changed = changedSecrets(value, (printer) => scope.printed(source, start, printer));
+  problems.push(...changed.map((place) => ({ place, message: CHANGED })));
+  if (changed.length > 0) return [];
   const exposed = manifests.filter((manifest, index) => publicPart(manifest) !== publicPart(others[index]));
   problems.push(...exposed.map(({ place }) => ({ place, message: MISPLACED })));
   return manifests.filter((manifest) => !exposed.includes(manifest));

@@ -2,7 +2,7 @@ import { LRUCache } from 'lru-cache';
 import { LIMITS } from '../../stack/limits.ts';
 import type { Place } from '../../stack/problem.ts';
 import { parseTemplate } from './parse.ts';
-import { type Library, type Partials, Render } from './render.ts';
+import { type Library, type Partials, type Printer, Render } from './render.ts';
 import type { Rendered, Scope } from './scope.ts';
 import { type ShellScript, ShellWriter } from './shell.ts';
 import type { Program, Source } from './syntax.ts';
@@ -26,9 +26,9 @@ export class Templates {
     this.#library = { partials, parse: (source) => this.#parse(source) };
   }
 
-  text(source: string, place: Place, scope: Scope): Rendered<string> {
+  text(source: string, place: Place, scope: Scope, printer?: Printer): Rendered<string> {
     if (!source.includes('{{')) return { value: source, secret: false };
-    const render = new Render(this.#library, scope);
+    const render = new Render(this.#library, scope, printer);
     return { value: render.text({ text: source, place }), secret: render.sawSecret };
   }
 

@@ -82,12 +82,13 @@ export class Expressions {
       if (whole.secret && helper.quotesArguments)
         throw new UserError(`${name} cannot take a secret. Move ${ref.name} to values.`);
       secret ||= whole.secret;
-      return { ...whole, name: ref.name };
+      return { ...whole, name: ref.name, layout: ref.layout };
     };
     const named = new Map([...options].map(([key, ref]) => [key, read(ref)]));
-    const value = helper.run([read(first), ...rest.map(read)], named, this.#scope);
+    const args = [read(first), ...rest.map(read)] as const;
+    const value = helper.run(args, named, this.#scope);
     if (typeof value === 'string') checkSize(value.length);
-    return this.reader.opened({ value, name: `the result of ${name}`, secret });
+    return this.reader.opened({ value, name: `the result of ${name}`, secret, layout: helper.layout?.(args, value) });
   }
 
   #choose(name: string, first: Ref, rest: readonly Ref[]): Ref {

@@ -2,7 +2,7 @@ import { UserError } from '../../lib/errors.ts';
 import { dumpYaml, isMap, plain } from '../../stack/yaml.ts';
 import { checkSize } from './budget.ts';
 import type { AddressOptions, Scope } from './scope.ts';
-import { equal, exact, holds, jsonOf, type Named, numberOf, textOf } from './values.ts';
+import { equal, exact, holds, jsonOf, type Layout, type Named, numberOf, textOf } from './values.ts';
 
 export interface Signature {
   readonly usage: string;
@@ -16,6 +16,7 @@ export interface Helper extends Signature {
   /** Whether its errors quote its arguments, which therefore cannot be secrets. */
   readonly quotesArguments?: true;
   run(args: readonly [Named, ...Named[]], options: ReadonlyMap<string, Named>, scope: Scope): unknown;
+  layout?(args: readonly [Named, ...Named[]], result: unknown): Layout;
 }
 
 const one = (usage: string, run: (a: Named) => unknown): Helper => ({ usage, arity: [1, 1], run: ([a]) => run(a) });
@@ -40,6 +41,14 @@ const byName = (usage: string, find: (name: string, scope: Scope) => unknown): H
 });
 
 const condition = (helper: Helper): Helper => ({ ...helper, condition: true });
+
+const notation = (helper: Helper): Helper => ({
+  ...helper,
+  layout([{ value }], result) {
+    if (Array.isArray(value) || isMap(value)) return { form: 'collection' };
+    return typeof result === 'string' && result.startsWith('"') ? { form: 'quoted' } : {};
+  },
+});
 
 const comparison = (name: string, test: (a: number, b: number) => boolean): Helper =>
   condition(two(`${name} A B`, (a, b) => test(numberOf(a), numberOf(b))));
@@ -80,10 +89,10 @@ const ALL: readonly Helper[] = [
   condition(one('not A', ({ value }) => !holds(value))),
   condition(two('includes LIST ITEM', includes)),
   { usage: 'join LIST [SEPARATOR]', arity: [1, 2], run: join },
-  one('json VALUE', ({ value }) => jsonOf(value)),
-  one('yaml VALUE', yaml),
-  two('indent WIDTH TEXT', indent),
-  one('quote TEXT', (text) => JSON.stringify(textOf(text))),
+  notation(one('json VALUE', ({ value }) => jsonOf(value))),
+  notation(one('yaml VALUE', yaml)),
+  { ...two('indent WIDTH TEXT', indent), layout: indentedLayout },
+  notation(one('quote TEXT', (text) => JSON.stringify(textOf(text)))),
   one('base64 TEXT', (text) => Buffer.from(textOf(text)).toString('base64')),
   one('urlencode TEXT', urlencode),
   arithmetic('add', (a, b) => a + b),
@@ -134,9 +143,19 @@ function yaml({ value }: Named): string {
   return typeof value === 'string' && value.includes('\n') ? JSON.stringify(value) : dumpYaml(value).slice(0, -1);
 }
 
-function indent(first: Named, second: Named): string {
+function widthAndText(first: Named, second: Named): [number, Named] {
   const swapped = typeof plain(first.value) !== 'number' && typeof plain(second.value) === 'number';
-  const [width, text] = swapped ? [numberOf(second), textOf(first)] : [numberOf(first), textOf(second)];
+  return swapped ? [numberOf(second), first] : [numberOf(first), second];
+}
+
+function indentedLayout([first, second = first]: readonly [Named, ...Named[]]): Layout {
+  const [width, { layout }] = widthAndText(first, second);
+  return { ...layout, indent: width + (layout?.indent ?? 0) };
+}
+
+function indent(first: Named, second: Named): string {
+  const [width, subject] = widthAndText(first, second);
+  const text = textOf(subject);
   if (!Number.isInteger(width) || width < 0) throw new UserError('indent needs a whole number of spaces, 0 or more.');
   const lines = text.split('\n');
   checkSize(lines.length * width);

@@ -1,3 +1,5 @@
+import type { Layout } from './values.ts';
+
 export type PodFact = 'ip' | 'name' | 'node';
 
 /** A value, with where it came from. */
@@ -7,6 +9,7 @@ export interface Ref {
   readonly name: string;
   /** Whether it derives from `secrets`, or from a password. */
   readonly secret: boolean;
+  readonly layout?: Layout | undefined;
   /** Set for the root and the maps just below it, which are not read until one of their keys is, or all of them. */
   readonly unread?: readonly string[] | undefined;
   /** Set for `pod` and its keys, whose values are not known yet. */

@@ -19,7 +19,7 @@ import {
   type Source,
   type Statement,
 } from './syntax.ts';
-import { holds, textOf } from './values.ts';
+import { holds, type Layout, textOf } from './values.ts';
 
 export type Partials = ReadonlyMap<string, { readonly text: string; readonly file: string }>;
 
@@ -29,7 +29,7 @@ export interface Library {
 }
 
 /** Sees each piece of output, and gives what to print for it. */
-export type Printer = (text: string, secret: boolean, place: () => Place) => string;
+export type Printer = (text: string, secret: boolean, place: () => Place, layout?: Layout) => string;
 
 const BLOCKS = ['if', 'unless', 'each', 'with'];
 
@@ -87,7 +87,8 @@ export class Render {
         return this.#print(node.value, false, node, frame);
       case 'MustacheStatement': {
         const ref = this.#expressions.call(node, frame);
-        return this.#print(ref.pod ? printPod(ref, this.#pod) : textOf(present(ref)), ref.secret, node, frame);
+        const text = ref.pod ? printPod(ref, this.#pod) : textOf(present(ref));
+        return this.#print(text, ref.secret, node, frame, ref.layout);
       }
       case 'BlockStatement':
         return this.#budget.nested(() => this.#block(node, frame));
@@ -102,9 +103,9 @@ export class Render {
     }
   }
 
-  #print(text: string, secret: boolean, node: Located, frame: Frame): string {
+  #print(text: string, secret: boolean, node: Located, frame: Frame, layout?: Layout): string {
     this.#budget.print(text.length);
-    return this.#printer(text, secret, () => placeIn(frame.source.place, node.loc.start));
+    return this.#printer(text, secret, () => placeIn(frame.source.place, node.loc.start), layout);
   }
 
   #block(node: Block, frame: Frame): string {

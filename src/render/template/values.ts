@@ -5,9 +5,18 @@ import { isMap, Literal, plain } from '../../stack/yaml.ts';
 
 // Messages here name a value and never show it, since it may be a secret.
 
+/** What helpers did to a text to make it fit into YAML. */
+export interface Layout {
+  /** It is YAML's own notation for a text in double quotes, or for a map or list. */
+  readonly form?: 'quoted' | 'collection' | undefined;
+  /** How many spaces were put before each line. */
+  readonly indent?: number | undefined;
+}
+
 export interface Named {
   readonly name: string;
   readonly value: unknown;
+  readonly layout?: Layout | undefined;
 }
 
 export function textOf({ name, value }: Named): string {
