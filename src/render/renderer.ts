@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import type { NodeInfo } from '../kube/node.ts';
 import type { Hasher } from '../lib/hash.ts';
 import type { Snapshot } from '../source/snapshot.ts';
-import { readLayout } from '../stack/layout.ts';
+import { hiddenTagWarnings, readLayout } from '../stack/layout.ts';
 import { compareText } from '../stack/merge.ts';
 import { formatProblem, type Problem, ProblemError } from '../stack/problem.ts';
 import { noteIn, readConfig } from '../stack/repository.ts';
@@ -143,6 +143,7 @@ export class Renderer {
       warnings: sortedProblems([
         ...[...directory.components.values()].flatMap((component) => component.warnings),
         ...layout.warnings,
+        ...hiddenTagWarnings(snapshot),
         ...roles.warnings,
         ...read.warnings,
         ...warnings,

@@ -2,7 +2,7 @@ import { childPath } from '../lib/files.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import { didYouMean, nearest } from './nearest.ts';
 import type { Problem } from './problem.ts';
-import { relativeTo } from './repository.ts';
+import { type ConfigFile, relativeTo } from './repository.ts';
 
 export const ROOT_FILES = ['trueup', 'topology', 'values', 'secrets'].flatMap((stem) => [
   `${stem}.yaml`,
@@ -79,4 +79,18 @@ export function strayFiles(snapshot: Snapshot, folder: string, isAccountedFor: (
     const remedy = hint || ' Move it into the folder of manifests or into files/, or list it under "exclude".';
     return [{ place: { file: path }, message: `this file is not read.${remedy}` }];
   });
+}
+
+/** A component.yaml that says nothing is most often the work of a failed script or merge. `{}` says so on purpose. */
+export function emptiedComponent({ value, locate }: ConfigFile, text: string): Problem[] {
+  if (Object.values(value).some((item) => item !== null) || /^[^#\n]*\{\s*\}/m.test(text)) return [];
+  const message =
+    'this file is empty, so whatever it defined before is pruned. Restore it, or delete it if the component needs none.';
+  return [{ place: { file: locate([]).file }, message }];
+}
+
+export function hiddenTagWarnings({ hiddenTag }: Snapshot): Problem[] {
+  if (hiddenTag === undefined) return [];
+  const message = `a branch has the same name as this tag, and the branch is read. Delete the tag, or to read it, give ${hiddenTag} as the ref.`;
+  return [{ place: { file: hiddenTag }, message }];
 }

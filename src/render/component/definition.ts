@@ -40,6 +40,7 @@ export interface Definition {
   readonly isComplete: boolean;
   /** Outside the units. */
   readonly problems: readonly Problem[];
+  readonly warnings?: readonly Problem[];
 }
 
 /** A fault in one of these hides no service, job or manifest. */

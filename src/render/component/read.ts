@@ -2,7 +2,7 @@ import { groupKind } from '../../kube/object.ts';
 import { isServiceKind } from '../../kube/workload.ts';
 import { UserError } from '../../lib/errors.ts';
 import { childPath } from '../../lib/files.ts';
-import { strayFiles } from '../../stack/layout.ts';
+import { emptiedComponent, strayFiles } from '../../stack/layout.ts';
 import type { Problem } from '../../stack/problem.ts';
 import { emptyConfig, findYaml, isHidden, noteIn, parseConfig, readText, relativeTo } from '../../stack/repository.ts';
 import { type Locate, problemAt } from '../../stack/schema/check.ts';
@@ -12,6 +12,7 @@ import { listEnvironments } from '../../stack/settings.ts';
 import { excludeTest, type PathTest } from '../manifest/exclude.ts';
 import { excluder, type Gathered, gathered, gatherManifests, together, withoutRepeats } from '../manifest/gather.ts';
 import { type Hook, sortHooks } from '../manifest/hooks.ts';
+import { checkObjectNames } from '../manifest/names.ts';
 import type { Manifest } from '../manifest/objects.ts';
 import { type Unread, unreadFile } from '../unreadable.ts';
 import { type DeclaredPassword, type Definition, MAKES_CREDENTIALS, readDefinition } from './definition.ts';
@@ -56,6 +57,7 @@ function finish(
   const { enabled, spec, units, passwords } = definition;
   const ofUnits = units.flatMap((unit) => (unit.enabled ? unit.problems : []));
   const { manifests, hooks, problems, warnings } = sortHooks(withoutRepeats(found.manifests));
+  const names = checkObjectNames(manifests);
   const workloads = manifests.filter(({ object }) => isServiceKind(groupKind(object)));
   return {
     name,
@@ -65,8 +67,8 @@ function finish(
     members: membersOf(name, enabled, units, workloads),
     manifests,
     hooks,
-    warnings: enabled ? [...(found.warnings ?? []), ...warnings] : [],
-    problems: enabled ? [...definition.problems, ...ofUnits, ...found.problems, ...problems] : [],
+    warnings: enabled ? [...(definition.warnings ?? []), ...(found.warnings ?? []), ...warnings, ...names.warnings] : [],
+    problems: enabled ? [...definition.problems, ...ofUnits, ...found.problems, ...problems, ...names.problems] : [],
     unread: found.unread,
     unreadCredentials,
     passwords,
@@ -174,6 +176,7 @@ export async function readComponent(scope: ComponentScope): Promise<ReadComponen
     return parseConfig(text, entry.path);
   };
   const file = (await parse().catch(noteIn(problems))) ?? emptyConfig(`${folder}/component.yaml`);
+  const warnings = text === undefined || problems.length > 0 ? [] : emptiedComponent(file, text);
   const definition = await readDefinition(scope, file);
   const cause = problems[0] ?? (definition.isComplete ? undefined : definition.problems[0]);
   const unread = cause ? [unreadFile(cause.place, text, MAKES_NAMES)] : [];
@@ -197,7 +200,7 @@ export async function readComponent(scope: ComponentScope): Promise<ReadComponen
   return finish(
     scope,
     file.locate([]).file,
-    { ...definition, problems },
+    { ...definition, problems, warnings },
     { ...found, unread: allUnread },
     unreadCredentials,
   );

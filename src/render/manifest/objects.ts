@@ -1,3 +1,4 @@
+import { properSpelling } from '../../kube/kinds.ts';
 import { groupKind, type KubeObject } from '../../kube/object.ts';
 import { at, isRecord, recordAt, stringAt } from '../../lib/json.ts';
 import type { Place, Problem } from '../../stack/problem.ts';
@@ -42,6 +43,11 @@ function faultsOf(value: unknown): [Path, string][] {
   if (missing.length > 0) {
     const remedy = 'Add what is missing, or leave the file out with "exclude" or --exclude.';
     return [[[], `this is not a Kubernetes object: it has no ${missing.join(' and no ')}. ${remedy}`]];
+  }
+  const proper = properSpelling(value as KubeObject);
+  if (proper) {
+    const field = proper.kind === stringAt(value, 'kind') ? 'apiVersion' : 'kind';
+    return [[[field], `Kubernetes tells upper case from lower case here. Write "${proper[field]}".`]];
   }
   const kind = groupKind(value as KubeObject);
   if (kind.startsWith('kustomize.config.k8s.io/'))
