@@ -15,8 +15,7 @@ export interface NameFault {
 const LABEL = /^[a-z\d]([-a-z\d]*[a-z\d])?$/;
 
 /** Kinds whose names are no DNS names. The server takes nearly any text for most of them. */
-const FREE =
-  /^(rbac\.authorization\.k8s\.io|certificates\.k8s\.io)\/|\/(PodDisruptionBudget|Event|IPAddress|CSIDriver)$/;
+const FREE = /^(rbac\.authorization|certificates)\.k8s\.io\/|^\/Event$|\/(PodDisruptionBudget|IPAddress)$/;
 const LABELLED = ['/Namespace', '/Service', 'apps/StatefulSet'];
 
 function labelRule(name: string): string | undefined {

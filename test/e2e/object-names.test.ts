@@ -6,7 +6,7 @@ import { nameFault } from '../../src/kube/name-rules.ts';
 import { isBuiltInGroup } from '../../src/stack/schema/health.ts';
 import { credentialsOf } from '../support/kube.ts';
 
-const NAMES = ['1a', 'a.b', 'A_b:c', 'a-', ...[53, 64, 254].map((length) => 'a'.repeat(length))];
+const NAMES = ['1a', 'a.b', 'Ab', 'a_b:c', 'a-', ...[53, 64, 254].map((length) => 'a'.repeat(length))];
 const pod = { spec: { restartPolicy: 'Never', containers: [{ name: 'a', image: 'a' }] } };
 /** The server reports a bad name beside every other fault, so most kinds need no spec. */
 const BODIES = {

@@ -57,7 +57,7 @@ function finish(
   const { enabled, spec, units, passwords } = definition;
   const ofUnits = units.flatMap((unit) => (unit.enabled ? unit.problems : []));
   const { manifests, hooks, problems, warnings } = sortHooks(withoutRepeats(found.manifests));
-  const names = checkObjectNames(manifests);
+  const names = checkObjectNames(manifests, hooks);
   const workloads = manifests.filter(({ object }) => isServiceKind(groupKind(object)));
   return {
     name,

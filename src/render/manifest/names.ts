@@ -10,11 +10,24 @@ function asApplied(object: KubeObject): KubeObject {
   return { ...object, metadata: { ...object.metadata, name: `${object.metadata.name.slice(0, 200)}0` } };
 }
 
-/** The names and namespaces that Kubernetes would refuse, among manifests that are to be applied. */
-export function checkObjectNames(manifests: readonly Manifest[]): { problems: Problem[]; warnings: Problem[] } {
+/** A hook's Job gets a name that is cut to size and trimmed, so only the characters inside it are judged. */
+function asRun(object: KubeObject): KubeObject {
+  if (object.kind !== 'Job') return object;
+  const name = object.metadata.name.slice(0, 52).replace(/^[^a-z\d]+|[^a-z\d]+$/gi, '') || 'hook';
+  return { ...object, metadata: { ...object.metadata, name } };
+}
+
+/** The names and namespaces that Kubernetes would refuse, among the manifests that are applied and the hooks that run. */
+export function checkObjectNames(
+  manifests: readonly Manifest[],
+  hooks: readonly Manifest[],
+): { problems: Problem[]; warnings: Problem[] } {
   const found = { problems: [] as Problem[], warnings: [] as Problem[] };
-  for (const { object, place } of manifests) {
-    const fault = nameFault(asApplied(object));
+  const judged = [
+    ...manifests.map((manifest) => ({ ...manifest, fault: nameFault(asApplied(manifest.object)) })),
+    ...hooks.map((hook) => ({ ...hook, fault: nameFault(asRun(hook.object)) })),
+  ];
+  for (const { object, place, fault } of judged) {
     if (!fault) continue;
     const { field, rule, isCertain } = fault;
     const subject = `the ${field} ${JSON.stringify(object.metadata[field])} of this ${object.kind}`;

@@ -33,6 +33,13 @@ test.each([
   ['v1', 'ConfigMap', 'name: My_Config', 'the name "My_Config" of this ConfigMap. It must be at most 253'],
   ['v1', 'Service', 'name: a.b', 'at most 63'],
   ['batch/v1', 'CronJob', `name: ${'a'.repeat(53)}`, 'at most 52'],
+  ['batch/v1', 'Job', 'name: db_init, annotations: {helm.sh/hook: pre-install}', 'the name "db_init"'],
+  [
+    'apiextensions.k8s.io/v1',
+    'CustomResourceDefinition',
+    'name: a}\nspec: {group: g.io, names: {plural: as}',
+    '"as.g.io"',
+  ],
   ['v1', 'Secret', 'name: a, namespace: Prod', 'the namespace "Prod"'],
 ])('%s %s with %s is an error', async (apiVersion, kind, metadata, message) => {
   expect(await problems(manifest(apiVersion, kind, metadata))).toEqual([expect.stringContaining(message)]);
@@ -50,6 +57,7 @@ test.each([
 test.each([
   ['rbac.authorization.k8s.io/v1', 'ClusterRole', 'name: "system:My Role", namespace: Ignored'],
   ['example.com/v1', 'SECRET', 'name: a'],
+  ['batch/v1', 'Job', `name: ${'a'.repeat(70)}, annotations: {helm.sh/hook: pre-install}`],
   ['v1', 'ConfigMap', 'name: a-, annotations: {trueup.dev/versioned: "true"}'],
 ])('%s %s with %s is fine', async (apiVersion, kind, metadata) => {
   expect(await warnings(manifest(apiVersion, kind, metadata))).toEqual([]);
