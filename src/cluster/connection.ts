@@ -25,9 +25,9 @@ export interface Connection {
   readonly server: URL;
   readonly proxy: string | undefined;
   /** Reads token files anew on every call. A credential plugin runs again once its answer has expired or was refused. */
-  credentials(): Promise<Credentials>;
+  readonly credentials: () => Promise<Credentials>;
   /** Hears that the server answered these with a 401. */
-  refused(credentials: Credentials): void;
+  readonly refused: (credentials: Credentials) => void;
 }
 
 const NOBODY: User = { name: 'nobody' };
@@ -96,11 +96,11 @@ function currentCluster(config: KubeConfig): Cluster {
 
 /** The part that KubeConfig reads as kubectl does: certificates, tokens, passwords and auth providers. */
 function staticCredentials(cluster: Cluster, user: User): () => Promise<Credentials> {
-  const { exec: _exec, impersonateUser: _impersonateUser, ...own } = user;
+  const { impersonateUser: _impersonateUser, ...own } = user;
   const config = new KubeConfig();
   // KubeConfig refuses plain HTTP without this setting, which means nothing there.
   const skipTLSVerify = cluster.skipTLSVerify || cluster.server.startsWith('http:');
-  config.loadFromClusterAndUser({ ...cluster, skipTLSVerify }, own);
+  config.loadFromClusterAndUser({ ...cluster, skipTLSVerify }, { ...own, exec: undefined });
   return async () => {
     const found: RequestOptions = {};
     await config.applyToHTTPSOptions(found);

@@ -17,26 +17,11 @@ async function print(template: string, secret: string) {
 }
 
 const SECRETS = [
-  ...['hunter', '!hunter', '!!str hunter', 'hunter #c', '#hunter', '&hunter', '&x hunter', '*anchor', '*hunter'],
-  ...['"hunter"', "'hunter'", "hun''ter", 'hun"ter', 'hun\\tter', 'hun\\\\ter', 'hunter\\', 'hunter,', 'hun: ter'],
-  ...[' hunter', 'hunter ', 'hunter\t', 'hunter\n', '\nhunter', 'hun\nter', 'hun\n  ter', 'hun\n\n  ter', 'hun\r\nter'],
-  ...[
-    'hunter\n  q: b',
-    ' ',
-    '\n',
-    'null',
-    '~',
-    '0123',
-    '1.10',
-    'yes',
-    '{hunter}',
-    '{',
-    '[hunter]',
-    '|',
-    '>-',
-    '- hunter',
-  ],
-];
+  ['hunter', '!hunter', '!!str hunter', 'hunter #c', '#hunter', '&hunter', '&x hunter', '*anchor', '*hunter'],
+  ['"hunter"', "'hunter'", "hun''ter", 'hun"ter', 'hun\\tter', 'hun\\\\ter', 'hunter\\', 'hunter,', 'hun: ter'],
+  [' hunter', 'hunter ', 'hunter\t', 'hunter\n', '\nhunter', 'hun\nter', 'hun\n  ter', 'hun\n\n  ter', 'hun\r\nter'],
+  ['hunter\n  q: b', ' ', '\n', 'null', '~', '0123', '1.10', 'yes', '{hunter}', '{', '[hunter]', '|', '>-', '- hunter'],
+].flat();
 
 describe('a secret arrives whole or is refused', () => {
   test.each<[string, (secret: string) => string]>([
