@@ -18,6 +18,7 @@ import { classify, faultsOf } from './rejection.ts';
 /** All that goes into one apply. The real one and its dry run both start from this. */
 export interface Prepared {
   readonly body: KubeObject;
+  readonly exists: boolean;
   /** Read only where the apply depends on more than the cache has. */
   readonly current: KubeObject | undefined;
   /** To be stored before the apply. */
@@ -44,11 +45,16 @@ export async function prepareApply(clients: Clients, record: ComponentRecord, ac
   const generated = volatile && { object: structuredClone(body), mixed };
   const valuesOf = (each: Generated | undefined): string =>
     canonical([each?.mixed, volatile?.map((pointer) => at(each?.object, ...pointer))]);
-  const news = { generated: valuesOf(generated) === valuesOf(last) ? undefined : generated, outdated };
-  if (!current) return { body, current, takeover: undefined, shares: false, ...news };
+  const common = {
+    body,
+    exists: live !== undefined,
+    generated: valuesOf(generated) === valuesOf(last) ? undefined : generated,
+    outdated,
+  };
+  if (!current) return { ...common, current, takeover: undefined, shares: false };
   const adopting = !ourFields(current) && !tracked?.uid;
   const shares = await leaveToControllers(clients, record, action, { body, current, adopting });
-  return { body, current, takeover: await planTakeover(cluster, { body, current, adopting }), shares, ...news };
+  return { ...common, current, takeover: await planTakeover(cluster, { body, current, adopting }), shares };
 }
 
 interface Meeting {

@@ -2,11 +2,14 @@ import type { Cluster } from '../cluster/cluster.ts';
 import type { ApiError } from '../cluster/errors.ts';
 import { hasStatus, isRefusal, isTooLarge, unless } from '../cluster/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { refOf } from '../kube/object.ts';
+import { groupOf, refOf } from '../kube/object.ts';
+import { isRecord } from '../lib/json.ts';
 import type { FieldSet } from '../plan/fields.ts';
+import { leaves, valueAt } from '../plan/fields.ts';
 import { afterApply, dropLeftovers } from '../plan/merge.ts';
 import type { Takeover } from '../plan/ownership.ts';
 import { ourFields, takeOver, UPDATE_MANAGER } from '../plan/ownership.ts';
+import { isBuiltInGroup } from '../stack/schema/health.ts';
 import type { Prepared } from './prepare.ts';
 import { classify, faultsOf, isDenial } from './rejection.ts';
 /**
@@ -20,6 +23,8 @@ export async function writeObject(cluster: Cluster, prepared: Prepared, dryRun =
   const guarded = current && body.metadata.resourceVersion ? withVersionOf(body, current) : body;
   try {
     const applied = await cluster.apply(guarded, { dryRun });
+    if (!dryRun && prepared.exists && lostEmptyValue(body, applied))
+      return await cluster.apply(body.metadata.resourceVersion ? withVersionOf(body, applied) : body);
     // In a dry run the takeover has not happened, so the apply has left what it would remove.
     if (!dryRun || !current || !takeover?.removes) return applied;
     return await update(cluster, body, current, takeover.owned, true).catch(() => applied);
@@ -35,6 +40,17 @@ export async function writeObject(cluster: Cluster, prepared: Prepared, dryRun =
     });
     return dryRun ? written : claimFields(cluster, body, written);
   }
+}
+
+/** An apply removes a map or list with its last entry, although git states it as empty. A second apply puts it there. */
+function lostEmptyValue(body: KubeObject, applied: KubeObject): boolean {
+  const isBuiltIn = isBuiltInGroup(groupOf(body.apiVersion));
+  return leaves(ourFields(applied)?.fieldsV1 ?? {}).some((path) => {
+    const stated = valueAt(body, path);
+    // A built-in kind never stores an empty list, or empty labels or annotations.
+    const isStored = !path.includes('f:metadata') && (isRecord(stated) || (Array.isArray(stated) && !isBuiltIn));
+    return isStored && valueAt(applied, path) === undefined;
+  });
 }
 
 function mayPassAsUpdate(error: unknown): error is ApiError {

@@ -53,7 +53,10 @@ describe('helm', { timeout: 90_000 }, () => {
     const at = (version, more = {}) =>
       renderer.render(snapshotOf({ ...files, ...more }), {
         ...CONTEXT,
-        cluster: { version, apiVersions: ['x.io/v1'] },
+        cluster: {
+          version,
+          apiVersions: ['x.io/v1', 'v1/ConfigMap', 'apiextensions.k8s.io/v1/CustomResourceDefinition'],
+        },
       });
     const stack = await at('v1.31.2');
     expect([...stack.broken]).toEqual([]);
@@ -65,8 +68,9 @@ describe('helm', { timeout: 90_000 }, () => {
     expect(find(stack, 'ConfigMap', 'b').data.key).toMatch(/^\d{4}$/);
     expect(find(stack, 'CustomResourceDefinition', 'w.x.io').metadata.namespace).toBeUndefined();
     expect(volatileOf(stack)).toEqual(['data/key']);
+    const runs = tools.calls.length;
     await at('v1.31.2', { 'README.md': 'unrelated' });
-    expect(tools.calls).toHaveLength(2);
+    expect(tools.calls).toHaveLength(runs);
     expect(find(await at('v1.32.0'), 'ConfigMap', 'a').data.key).toContain(' 32 ');
   });
 
