@@ -99,7 +99,7 @@ async function write(context: StepContext, action: Apply): Promise<Partial<Track
 
 function remedy(context: StepContext, action: Apply, error: unknown): Mend | undefined {
   const { cluster, cache, namespace } = context;
-  const { key, object } = action.desired;
+  const { object } = action.desired;
   const rival = rivalIn(error, action);
   if (rival && cache.get(rival.key)) return () => deleteStep.run(context, { do: 'delete', ...rival });
   switch (classify(error).is) {

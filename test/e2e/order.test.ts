@@ -78,7 +78,7 @@ test('a webhook is configured with its backend, and while it is down the fix to 
       },
     );
   const s = scenario(version('backend:unready', 'one'), { name });
-  onTestFinished(async () => void (await s.kube.remove(WEBHOOKS, name)));
+  onTestFinished(() => s.kube.remove(WEBHOOKS, name));
   s.daemon();
   await expect.poll(() => s.kube.get(WEBHOOKS, name)).toBeDefined();
   const probe = `/api/v1/namespaces/${name}/configmaps/app?dryRun=All`;

@@ -51,7 +51,7 @@ export async function readRelease(
     });
     const values = chartValues((await Promise.all(layers)).flat());
     const { release: name = scope.component, namespace = scope.ask('names').namespace } = helm;
-    const manifests = await renderChart(scope, { chart, name, namespace, values, place: locate(['helm']) });
+    const manifests = await renderChart(scope, { chart, name, namespace, values, place: locate(['helm']) }, warnings);
     const wanted = manifests.filter(({ object }) => helm.crds !== false || !definedKind(object));
     return wanted.map((manifest) => inNamespace(manifest, helm.namespace));
   };

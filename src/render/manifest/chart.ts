@@ -10,6 +10,7 @@ import { withMixedFields } from './mixed-fields.ts';
 import { onAnotherDay, takesFor } from './nondeterminism.ts';
 import { type Manifest, objectsIn } from './objects.ts';
 import { Complaint, documentsOf, outputOf, refusal } from './output.ts';
+import { releaseStateWarnings } from './release-state.ts';
 import { absentSubchartIn, withAbsentSubcharts } from './subcharts.ts';
 
 export interface Release {
@@ -51,11 +52,12 @@ function manifestsIn(text: string, { chart, place }: Release): Manifest[] {
 }
 
 /** The objects of a release, with its hooks among them. Throws ProblemError. */
-export async function renderChart(scope: ComponentScope, release: Release): Promise<Manifest[]> {
+export async function renderChart(scope: ComponentScope, release: Release, warnings: Problem[]): Promise<Manifest[]> {
   const { chart, name, namespace, values, place } = release;
   const stored = await readChart(scope.sources.snapshot, chart);
   const problems = schemaProblems(unpacked(stored));
   if (problems.length > 0) throw new ProblemError(...problems);
+  warnings.push(...releaseStateWarnings(stored));
   const capabilities = capabilitiesFor(scope, withAbsentSubcharts(stored, unpackedPath(chart)), values.decoy);
   const { cluster, files } = capabilities;
   const render = async (take: number | string, text: string, given = files): Promise<Manifest[]> => {

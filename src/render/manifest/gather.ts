@@ -93,7 +93,9 @@ async function readChartFolder(scope: ComponentScope, chart: string, name: strin
   const problems: Problem[] = [];
   const place = { file: childPath(chart, 'Chart.yaml') };
   const release = { chart, name, namespace: scope.ask('names').namespace, values: chartValues([]), place };
-  return gathered((await renderChart(scope, release).catch(noteIn(problems))) ?? [], problems, [chart]);
+  const warnings: Problem[] = [];
+  const manifests = await renderChart(scope, release, warnings).catch(noteIn(problems));
+  return { ...gathered(manifests ?? [], problems, [chart]), warnings };
 }
 
 /** Every object that a component's folder of manifests gives, in the order of its files. */

@@ -248,6 +248,14 @@ describe('as Helm would', { timeout: 90_000 }, () => {
     },
   );
 
+  test.each([
+    ['lookup "v1" "Secret" "a" "b"', 'finds nothing'],
+    ['.Release.IsUpgrade', 'renders as a first install'],
+  ])('%s gets a warning', async (expression, words) => {
+    const { warnings } = await rendered(chart(config(expression)));
+    expect(warnings).toEqual([{ place: { file: `${C}/templates/a.yaml` }, message: expect.stringContaining(words) }]);
+  });
+
   test('a subchart need not be there while it is switched off', async () => {
     const dependency = '{name: redis, alias: cache, version: "~2.1.0", condition: cache.enabled}';
     const files = (enabled: boolean) =>
@@ -279,7 +287,7 @@ describe('as Helm would', { timeout: 90_000 }, () => {
   });
 
   test('the CRDs of subcharts that Chart.yaml does not list are not taken for random', async () => {
-    const subcharts = [...'abcdef'].flatMap((name) => [
+    const subcharts = 'abcdef'.split('').flatMap((name) => [
       [`${C}/charts/${name}/Chart.yaml`, chartYaml(name)],
       [`${C}/charts/${name}/crds/w.yaml`, crd(`${name}.io`)],
     ]);

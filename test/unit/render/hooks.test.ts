@@ -83,11 +83,10 @@ test('what a hook needs is applied once', async () => {
 test.each([
   job('a', helm('pre-delete')),
   job('a', helm('post-rollback')),
-  job('a', argo('SyncFail')),
   job('a', argo('PostDelete')),
   configMap('a', 'a', argo('Skip')),
   configMap('a', 'a', helm('post-delete')),
-  deployment('a', '', helm('pre-install')),
+  deployment('a', '', helm('test')),
 ])('%s is reported, and never applied', async (document) => {
   const stack = await render(file(document));
   expect(stack.components.get('app')).toMatchObject({ objects: [], jobs: [], services: [] });
@@ -106,4 +105,14 @@ test.each([
 ])('%s gives trueup.dev/prune: %s', async (metadata, prune) => {
   const stack = await render(file(configMap('a', 'a', metadata)));
   expect(find(stack, 'ConfigMap', 'a').metadata.annotations['trueup.dev/prune']).toBe(prune);
+});
+
+test('a hook of any kind takes its place among the others, and a SyncFail hook is a job for a failure', async () => {
+  const stack = await render(
+    file(deployment('a', '', helm('pre-install')), job('b', helm('pre-install')), job('c', argo('SyncFail'))),
+  );
+  const { objects, jobs } = stack.components.get('app');
+  expect(jobs.map(({ name, when }) => `${name} ${when}`)).toEqual(['b hook', 'c failure']);
+  expect(objects.map(({ wave }) => wave)).toEqual([jobs[0].wave - 1]);
+  expect(stack.warnings).toEqual([]);
 });
