@@ -9,6 +9,7 @@ import { type Clients, StepBlocked, type StepContext } from '../steps/context.ts
 import { type Execution, execute, type Performer } from '../steps/executor.ts';
 import { type Handlers, handlerOf, writes } from '../steps/handlers.ts';
 import { perform } from '../steps/perform.ts';
+import { storeGeneratedValues } from '../steps/prepare.ts';
 import { collectJobs, planCollection } from './collect.ts';
 import type { Feature } from './feature.ts';
 import type { GateWaiters } from './gate-waiters.ts';
@@ -134,15 +135,19 @@ export class ClusterRun implements Reconciliation {
   }
 
   async preflight(steps: readonly Step[]): Promise<Result | undefined> {
-    const { failures, deferred } = await preflight(this.context(), this.handlers, this.input, steps);
+    const { failures, deferred, gates } = await preflight(this.context(), this.handlers, this.input, steps);
     const [refusal, ...more] = failures;
-    this.deferred = deferred;
+    const waits = refusal ? undefined : this.closedGate(gates);
+    if (waits)
+      return { state: 'blocked', message: `${waits}, since the API server refuses an object without that change` };
+    this.deferred = refusal ? [] : deferred;
     return refusal && resultOf(this.told({ ended: 'failed', failures: [refusal, ...more] }), 'failed');
   }
 
-  store(target: DesiredComponent, begins?: Attempt): Promise<void> {
+  async store(target: DesiredComponent, begins?: Attempt): Promise<void> {
     this.attempted ||= begins !== undefined;
-    return this.clients.records.releases.store(target);
+    await this.clients.records.releases.store(target);
+    if (!begins) await storeGeneratedValues(this.clients, target);
   }
 
   async execute(steps: readonly Step[], options: ExecuteOptions = {}): Promise<Execution> {

@@ -8,6 +8,7 @@ import type { Snapshot } from '../source/snapshot.ts';
 import { noteIn } from '../stack/repository.ts';
 import { isPlainFolder } from '../stack/settings.ts';
 import type { Records } from '../state/records.ts';
+import type { StackRecord } from '../state/stack-record.ts';
 import { isSuspended } from '../state/status.ts';
 import type { Clients } from '../steps/context.ts';
 import { readRelease } from './observe.ts';
@@ -29,13 +30,12 @@ export async function pinComponents(
   { retry, only }: Overrides,
 ): Promise<Pinned> {
   const { records } = clients;
-  const isUpgrade = (records.stack.renderVersion ?? 1) < RENDER_VERSION;
   const hashAt = pastHashes(snapshot, stack, render);
   const changes: [string, RecordChange][] = [];
   const standIns: [string, DesiredComponent][] = [];
   for (const record of records.components.values()) {
     const { name, pinned, hold } = record;
-    const desired = isUpgrade || pinned ? stack.components.get(name) : undefined;
+    const desired = isUncompared(records, name) || pinned ? stack.components.get(name) : undefined;
     if (!desired || records.damaged.has(name)) continue;
     const now = { hash: desired.hash, files: filesOf(snapshot, name) };
     const earlier = pinned ? undefined : lastRendered(records, record);
@@ -53,6 +53,16 @@ export async function pinComponents(
   }
   const components = standIns.length > 0 ? new Map([...stack.components, ...standIns]) : stack.components;
   return { stack: { ...stack, components }, changes };
+}
+
+/** What the stack's record says once a revision's pins are stored. */
+export function comparison(records: Records, { broken }: DesiredStack): Partial<StackRecord> {
+  const uncompared = [...broken.keys()].filter((name) => records.components.has(name) && isUncompared(records, name));
+  return { renderVersion: RENDER_VERSION, uncompared: uncompared.length > 0 ? uncompared : undefined };
+}
+
+function isUncompared({ stack }: Records, component: string): boolean {
+  return (stack.renderVersion ?? 1) < RENDER_VERSION || stack.uncompared?.includes(component) === true;
 }
 
 /** The hash that the earlier version of trueup last gave the component, and a revision at which it did. */

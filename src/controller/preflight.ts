@@ -5,9 +5,9 @@ import { keyKind, keyOf } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
 import { sleep } from '../lib/clock.ts';
 import type { PlanInput } from '../plan/input.ts';
-import { CRD, phaseOf } from '../plan/phases.ts';
+import { CRD, PVC, phaseOf } from '../plan/phases.ts';
 import type { ComponentRecord } from '../plan/record.ts';
-import type { Action, ActionOf, Step } from '../plan/step.ts';
+import type { Action, ActionOf, Gate, Step } from '../plan/step.ts';
 import type { DesiredObject } from '../render/desired.ts';
 import type { Clients, StepContext, StepFailure } from '../steps/context.ts';
 import { LAG_MS } from '../steps/foundation.ts';
@@ -22,6 +22,8 @@ export interface Preflight {
   readonly failures: readonly StepFailure[];
   /** Refused for now. A CRD, a quota or a role that the revision changes may be all that they lack. */
   readonly deferred: readonly Action[];
+  /** For those of such objects that other components have yet to apply. */
+  readonly gates: readonly Gate[];
 }
 
 /**
@@ -44,6 +46,7 @@ export async function preflight(
   return {
     failures: results.flatMap(({ failure, deferred }) => (failure && !deferred ? [failure] : [])),
     deferred: changes.filter((_, index) => results[index]?.deferred),
+    gates: results.flatMap(({ awaits = [] }) => awaits).flatMap((key) => gateFor(input, context.record.name, key)),
   };
 }
 
@@ -68,6 +71,8 @@ export interface DryRunResult {
   readonly failure?: StepFailure;
   /** Things may stand otherwise once the revision's foundation is applied. */
   readonly deferred?: boolean;
+  /** The objects of the foundation that are still to be applied, and may mend it. */
+  readonly awaits?: readonly ObjectKey[];
   readonly outdated?: readonly string[];
 }
 
@@ -94,8 +99,9 @@ export async function dryRun(
     // This very release may bring a webhook back, or free a port or a name.
     const mendable = isWebhookDown(error) || isPortTaken(error) || (action.do === 'apply' && rivalIn(error, action));
     if (mendable || !['final', 'immutable'].includes(rejection)) return {};
-    const deferred = clients.lag.mayExplain(error, subject.key) || awaitsFoundation(input, subject, error);
-    return { failure: rejected(subject, error, redactor), deferred };
+    const awaits = pendingFoundation(input, subject, error);
+    const deferred = awaits.length > 0 || clients.lag.mayExplain(error, subject.key);
+    return { failure: rejected(subject, error, redactor), deferred, awaits };
   }
 }
 
@@ -107,15 +113,20 @@ function jobSubject({ job, prefix }: ActionOf<'run'>): Subject {
 }
 
 /** A schema depends on the object's own CRD. Admission, which answers 403, may depend on any quota, limit, role or class. */
-function awaitsFoundation({ index, live, records }: PlanInput, { key, uses }: Subject, error: unknown): boolean {
+function pendingFoundation({ index, live, records }: PlanInput, { key, uses }: Subject, error: unknown): ObjectKey[] {
   const changes = (each: ObjectKey): boolean => {
     const owned = index.objects.get(each);
-    if (!owned || each === key || phaseOf(each) !== 'foundation') return false;
+    if (!owned || each === key || phaseOf(each) !== 'foundation' || keyKind(each) === PVC) return false;
     return live(each)
       ? live(each)?.applied !== owned.desired.hash
       : records.get(owned.component)?.released !== undefined;
   };
-  return (hasStatus(error, 403) ? [...index.objects.keys()] : uses.filter((each) => keyKind(each) === CRD)).some(
+  return (hasStatus(error, 403) ? [...index.objects.keys()] : uses.filter((each) => keyKind(each) === CRD)).filter(
     changes,
   );
+}
+
+function gateFor({ index }: PlanInput, waiter: string, key: ObjectKey): Gate[] {
+  const component = index.objects.get(key)?.component ?? waiter;
+  return component === waiter || index.reaches(component, waiter) ? [] : [{ on: 'object', component, key }];
 }

@@ -9,7 +9,7 @@ import { hasMovedFrom } from '../plan/rollback.ts';
 import { dependenciesOf } from '../plan/stack-index.ts';
 import { newerThanRecord, staleStatus } from '../plan/stale-record.ts';
 import type { Step } from '../plan/step.ts';
-import { describeAttempt, isOpen, recordFailure, recordIntent, recordSuccess, retireJob } from '../plan/transitions.ts';
+import { describeAttempt, isOpen, recordFailure, recordIntent, recordJob, recordSuccess } from '../plan/transitions.ts';
 import type { DesiredComponent, DesiredJob } from '../render/desired.ts';
 import { HOOK_WAVES } from '../render/desired.ts';
 import type { StepFailure } from '../steps/context.ts';
@@ -175,10 +175,9 @@ async function runFailureHooks(run: Reconciliation, target: DesiredComponent): P
   const steps = run.record.attempt?.kind === 'rollback' ? [] : planFailureHooks(target, run.record);
   const execution = await run.execute(steps, { waiting: 'progressing' });
   if (execution.ended !== 'failed') return [];
-  for (const {
-    details: { step },
-  } of execution.failures)
-    if (step) run.note((draft) => retireJob(draft, step));
+  // It has had its run, and is not started again each time that the same release fails again.
+  for (const [step, started] of Object.entries(run.record.started))
+    if (started.when === 'failure') run.note((draft) => recordJob(draft, step, started, 'skipped'));
   return execution.failures.map(({ message }) => message);
 }
 

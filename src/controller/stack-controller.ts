@@ -6,7 +6,6 @@ import type { PlanInput } from '../plan/input.ts';
 import { afterChanges } from '../plan/moves.ts';
 import type { Preview } from '../plan/preview/model.ts';
 import type { DesiredStack } from '../render/desired.ts';
-import { RENDER_VERSION } from '../render/desired.ts';
 import type { Renderer } from '../render/renderer.ts';
 import type { Snapshot } from '../source/snapshot.ts';
 import type { StackSettings } from '../stack/model.ts';
@@ -21,7 +20,7 @@ import type { Controller, Feature, FeatureFactory } from './feature.ts';
 import { type Goal, goalOnRecord, planInputOf } from './goal.ts';
 import { orderByCommits } from './image-history.ts';
 import type { Pinned } from './pins.ts';
-import { pinComponents } from './pins.ts';
+import { comparison, pinComponents } from './pins.ts';
 import { previewCluster } from './preview/cluster.ts';
 import type { Report } from './progress.ts';
 import { admit, revisionChange } from './revision.ts';
@@ -208,12 +207,9 @@ export class StackController implements Controller {
     const { records, cache } = this.session;
     const { environment, health } = stack.settings;
     const ofFeatures = this.features.map((feature) => feature.stackRecord?.(stack));
-    // A component with errors has not been compared with its last release yet.
-    const renderVersion =
-      stack.broken.size > 0 && records.stack.revision ? records.stack.renderVersion : RENDER_VERSION;
     // The stack is on record before any of its objects or node labels is.
     await records.updateStack(
-      Object.assign({ environment, source, health, renderVersion }, ...ofFeatures) as Partial<StackRecord>,
+      Object.assign({ environment, source, health }, comparison(records, stack), ...ofFeatures) as Partial<StackRecord>,
     );
     await Promise.all([
       records.stack.suspended === undefined && this.ensureNamespace(input, stack),

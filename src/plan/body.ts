@@ -1,8 +1,7 @@
 import { ANNOTATION } from '../kube/names.ts';
-import { groupKind, type KubeObject, keyGroup } from '../kube/object.ts';
+import { groupKind, type KubeObject } from '../kube/object.ts';
 import { containersOf, podSpec, podTemplate } from '../kube/workload.ts';
 import { at, isRecord, recordAt } from '../lib/json.ts';
-import { isBuiltInGroup } from '../stack/schema/health.ts';
 import type { Apply } from './step.ts';
 
 /**
@@ -11,9 +10,7 @@ import type { Apply } from './step.ts';
  */
 export function bodyOf(action: Apply, current?: KubeObject, generated?: KubeObject): KubeObject {
   const { desired, kept } = action;
-  // A null stands for no value, as it does for kubectl, but a custom resource's schema refuses it in an apply.
-  const replacer = isBuiltInGroup(keyGroup(desired.key)) ? undefined : withoutNulls;
-  const body = JSON.parse(JSON.stringify(desired.object, replacer)) as KubeObject;
+  const body = JSON.parse(JSON.stringify(desired.object)) as KubeObject;
   body.metadata.annotations = { ...body.metadata.annotations, [ANNOTATION.applied]: desired.hash };
   if (action.baseline) dropConfigHash(body);
   leaveToControllers(body);
@@ -24,10 +21,6 @@ export function bodyOf(action: Apply, current?: KubeObject, generated?: KubeObje
   for (const pointer of kept) copyValue(current, body, pointer, desired.volatile?.includes(pointer) ?? false);
   if (kept.length > 0) body.metadata.resourceVersion = current.metadata.resourceVersion;
   return body;
-}
-
-function withoutNulls(_name: string, value: unknown): unknown {
-  return value ?? undefined;
 }
 
 function dropConfigHash(body: KubeObject): void {

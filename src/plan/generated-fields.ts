@@ -34,7 +34,7 @@ export function renewMixedFields(body: KubeObject, action: Apply, last: Generate
     if (renewed !== undefined) setFieldText(body, pointer, renewed);
     if (renewed !== undefined || wasEdited) return field;
     outdated.push(`/${pointer.join('/')}`);
-    return earlier ?? field;
+    return earlier ?? { ...field, steady: '' };
   });
   return { mixed: madeFrom, outdated };
 }
@@ -51,7 +51,7 @@ function renew(
   if (how === 'salted') return earlier || changedInGit ? fresh : kept;
   if (how === 'opaque') return earlier ? undefined : kept;
   const texts = steady.split(RANDOM_PART);
-  const parts = randomParts(kept, steady) ?? (earlier && randomParts(kept, earlier.steady));
+  const parts = (earlier?.steady ? randomParts(kept, earlier.steady) : undefined) ?? randomParts(kept, steady);
   return parts?.length === texts.length - 1
     ? texts.map((text, index) => text + (parts[index] ?? '')).join('')
     : undefined;

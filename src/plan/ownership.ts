@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import { isDeepStrictEqual } from 'node:util';
 import { FIELD_MANAGER } from '../kube/names.ts';
 import type { KubeObject, ManagedFields } from '../kube/object.ts';
 import { at } from '../lib/json.ts';
@@ -78,13 +79,15 @@ export interface Takeover {
 export interface TakeoverOptions {
   /** At an adoption, whoever set what git states is the earlier deployer, whatever its name. */
   readonly adopting?: boolean;
+  /** Placeholders that a controller has filled in. They stay that controller's. */
+  readonly filled?: readonly FieldPath[];
   /** What git does not state at or below these pointers is left to nobody, and so stays. */
   readonly spared?: readonly (readonly string[])[];
 }
 
 /** Makes ours the fields that git must rule. Undefined when all of them are. */
 export function takeOver(live: KubeObject, body: KubeObject, options: TakeoverOptions = {}): Takeover | undefined {
-  const { adopting = false, spared = [] } = options;
+  const { adopting = false, filled = [], spared = [] } = options;
   const ours = ourFields(live);
   const ignored = ignoredPointers(body);
   const isStated = (path: FieldPath): boolean => valueAt(body, path) !== undefined;
@@ -98,8 +101,11 @@ export function takeOver(live: KubeObject, body: KubeObject, options: TakeoverOp
     if (!isOthers(entry)) return entry === ours ? [] : [entry];
     const all = leaves(entry.fieldsV1 ?? {});
     const ruled = all.filter(isRuled);
-    const deployed = isDeployer(entry) || (adopting && ruled.some((path) => isValue(path) && path[0] !== 'f:metadata'));
-    const unstated = deployed ? leaves(removable(live, entry)).filter((path) => !isRuled(path)) : [];
+    // To have set a Secret's type, say, is no sign of having deployed its data.
+    const sections = new Set(adopting ? ruled.filter(isValue).map(([section]) => section) : []);
+    const wasDeployed = (path: FieldPath): boolean =>
+      isDeployer(entry) || (sections.has(path[0]) && !filled.some((each) => isDeepStrictEqual(each, path)));
+    const unstated = leaves(removable(live, entry)).filter((path) => wasDeployed(path) && !isRuled(path));
     if (![...ruled, ...unstated].some(isValue)) return [entry];
     changes = true;
     taken.push(...ruled, ...unstated.filter((path) => !isAt(path, spared) && !isDefaultToKeep(entry, path)));

@@ -32,6 +32,15 @@ export function planComponent(request: PlanRequest): readonly Step[] {
   const prepared = applyByTier(draft, early);
 
   const others = objects.filter(({ key }) => tierOf(key) === RELEASE_TIER && !workloads.has(key));
+  const lastWave = Math.max(
+    ...[...rollout.waves(), ...others.map((desired) => draft.waveOf(desired))].filter(
+      (wave) => wave < HOOK_WAVES.after,
+    ),
+  );
+  // A post hook may be what makes a new webhook work, so it must not wait for what that webhook could hold up: this
+  // component's other objects, or an operator of its custom resources.
+  const bringsWebhook = objects.some(({ key }) => CALLED_BY_SERVER.has(keyKind(key)) && draft.difference(key));
+  const unawaited: Step[] = [];
   const inWaves = (chosen: (wave: number) => boolean, start: readonly Step[]): readonly Step[] => {
     const waves = new Set([...rollout.waves(), ...others.map((desired) => draft.waveOf(desired))]);
     return [...waves]
@@ -40,11 +49,10 @@ export function planComponent(request: PlanRequest): readonly Step[] {
       .reduce((after, wave) => {
         const units = rollout.wave(wave, after);
         const members = others.filter((desired) => draft.waveOf(desired) === wave);
-        return draft.steps.join('release', [
-          ...after,
-          ...units,
-          ...members.flatMap((each) => applyOther(draft, each, deferred, after)),
-        ]);
+        const applied = members.flatMap((each) => applyOther(draft, each, deferred, after));
+        const isLeft = bringsWebhook && wave === lastWave && wave > HOOK_WAVES.before;
+        if (isLeft) unawaited.push(...applied);
+        return draft.steps.join('release', [...after, ...units, ...(isLeft ? [] : applied)]);
       }, start);
   };
 
@@ -57,9 +65,16 @@ export function planComponent(request: PlanRequest): readonly Step[] {
       if (CALLED_BY_SERVER.has(keyKind(desired.key))) return applyCaller(draft, desired, prepared);
       return draft.apply(desired, request.attempt ? released : prepared);
     });
-  const applied = (): Step[] => objects.flatMap(({ key }) => (phaseWaitsForHealth(key) ? [] : draft.stepsFor(key)));
-  const beforeHooks = request.target.hooksWait === false ? [...upgraded, ...applied()] : [...released, ...exposed];
-  const finished = [...inWaves((wave) => wave >= HOOK_WAVES.after, beforeHooks), ...released, ...exposed];
+  const writesOf = (chosen: (key: ObjectKey) => boolean): Step[] =>
+    objects.flatMap(({ key }) => (chosen(key) ? draft.stepsFor(key) : []));
+  const callers = writesOf((key) => CALLED_BY_SERVER.has(keyKind(key)));
+  const awaited = (key: ObjectKey): boolean => (bringsWebhook ? workloads.has(key) : phaseOf(key) !== 'expose');
+  const beforeHooks =
+    request.target.hooksWait === false
+      ? [...upgraded, ...callers, ...writesOf(awaited)]
+      : [...released, ...(bringsWebhook ? callers : exposed)];
+  const hooks = inWaves((wave) => wave >= HOOK_WAVES.after, beforeHooks);
+  const finished = [...hooks, ...released, ...exposed, ...unawaited];
   verify(draft, rollout, finished);
   draft.removeAdditions(finished);
   removeAddedEntries(draft, finished);
@@ -134,10 +149,6 @@ function applyByTier(draft: Draft, objects: readonly DesiredObject[]): readonly 
 function startStrays(draft: Draft, after: readonly Step[]): Step[] {
   const keys = Object.keys(draft.request.record.stopped).filter((key) => !draft.objects.has(key));
   return keys.map((key) => draft.steps.add('release', { do: 'start', key }, after));
-}
-
-function phaseWaitsForHealth(key: ObjectKey): boolean {
-  return phaseOf(key) === 'expose' && !CALLED_BY_SERVER.has(keyKind(key));
 }
 
 function verify(draft: Draft, rollout: Rollout, after: readonly Step[]): void {

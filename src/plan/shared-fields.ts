@@ -5,15 +5,15 @@ import { leaves, valueAt } from './fields.ts';
 import { isDeployer, othersFields, ourFields } from './ownership.ts';
 // Git states a field, and a controller completes it. An apply would take the field back whole, again and again.
 
-/** Takes out of the body each empty placeholder that a controller has filled in. Returns whether there was any. */
-export function leavePlaceholders(body: KubeObject, live: KubeObject): boolean {
+/** Takes out of the body each empty placeholder that a controller has filled in. Returns their paths. */
+export function leavePlaceholders(body: KubeObject, live: KubeObject): FieldPath[] {
   const filled = controllersFields(live).filter(
     (path) =>
       path.at(-1)?.startsWith('f:') && isPlaceholder(valueAt(body, path)) && !isPlaceholder(valueAt(live, path)),
   );
   for (const path of filled)
     Reflect.deleteProperty(valueAt(body, path.slice(0, -1)) ?? {}, path.at(-1)?.slice(2) ?? '');
-  return filled.length > 0;
+  return filled;
 }
 
 /**

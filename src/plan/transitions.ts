@@ -196,7 +196,8 @@ export function releasesInUse(record: ComponentRecord): Set<string> {
         .reverse(),
     ),
   ];
-  return new Set([...recent.slice(0, RELEASES_KEPT), record.released?.hash ?? '', record.attempt?.hash ?? '']);
+  const { released, attempt, pinned } = record;
+  return new Set([...recent.slice(0, RELEASES_KEPT), released?.hash ?? '', attempt?.hash ?? '', pinned?.release ?? '']);
 }
 
 function addHistory(

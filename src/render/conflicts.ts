@@ -1,8 +1,8 @@
+import { podSpec } from '../install/pod.ts';
 import { describeEntry, type EntryId } from '../kube/consul.ts';
 import { LABEL } from '../kube/names.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { describeKey, groupKind, type ObjectKey } from '../kube/object.ts';
-import { isServiceKind } from '../kube/workload.ts';
+import { describeKey, type ObjectKey } from '../kube/object.ts';
 import { canonical } from '../lib/json.ts';
 import { formatPlace, type Place, type Problem } from '../stack/problem.ts';
 import type { BuiltComponent, PlacedObject } from './component/build.ts';
@@ -38,21 +38,32 @@ export function checkNames(directory: Directory, blame: Blame): void {
 function isSame({ object: a }: PlacedObject, { object: b }: PlacedObject): boolean {
   const unowned = ({ metadata, ...rest }: KubeObject): string =>
     canonical({ ...rest, metadata: { ...metadata, labels: { ...metadata.labels, [LABEL.component]: '' } } });
-  // A workload has steps and a place of its own in its component.
-  return !isServiceKind(groupKind(a)) && unowned(a) === unowned(b);
+  return mayBeShared(a) && unowned(a) === unowned(b);
+}
+
+/** What runs pods has a place of its own in its component's release. */
+function mayBeShared(object: KubeObject): boolean {
+  return podSpec(object) === undefined;
 }
 
 /**
  * Every object of the stack. One that two components define alike belongs to the first, and is taken out of the other.
- * One that is defined in two ways breaks both.
+ * One that is defined in two ways breaks both. `stranded` has the objects on the records of components that cannot be read:
+ * those keep their owner, or a typo there would start a release here.
  */
-export function indexObjects(components: Map<string, BuiltComponent>, blame: Blame): ObjectIndex {
+export function indexObjects(
+  components: Map<string, BuiltComponent>,
+  stranded: ReadonlyMap<ObjectKey, string>,
+  blame: Blame,
+): ObjectIndex {
   const index = new Map<ObjectKey, { component: string; placed: PlacedObject }>();
   for (const [component, built] of components) {
     const repeats = new Set<PlacedObject>();
     for (const placed of built.objects) {
       const first = index.get(placed.key);
-      if (!first) index.set(placed.key, { component, placed });
+      const isStranded = (stranded.get(placed.key) ?? component) !== component && !placed.version;
+      if (!first && isStranded && mayBeShared(placed.object)) repeats.add(placed);
+      else if (!first) index.set(placed.key, { component, placed });
       else if (placed.version) continue;
       else if (isSame(first.placed, placed)) repeats.add(placed);
       else {

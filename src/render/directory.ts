@@ -73,6 +73,14 @@ export class Directory {
     )?.place;
   }
 
+  /** Each object on the record of a component with an unreadable file → that component. */
+  stranded(recorded: RecordedObjects | undefined): Map<ObjectKey, string> {
+    const names = new Set(this.#unread.map(({ component }) => component));
+    return new Map(
+      [...names].flatMap((name) => Object.keys(recorded?.(name) ?? {}).map((key) => [key, name] as const)),
+    );
+  }
+
   find(name: string, wanted = 'service or job', others: Iterable<string> = []): Answer<Member> {
     const candidates = this.candidates(name);
     const [only] = candidates;

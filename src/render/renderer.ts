@@ -186,7 +186,7 @@ export class Renderer {
     checkNames(directory, blame);
     checkConsulEntries(built, blame);
     checkCycles(built, directory, blame);
-    const index = indexObjects(built, blame);
+    const index = indexObjects(built, directory.stranded(context.recorded), blame);
     const { placement, crowded } = place(built, directory, { stack: root.settings.name, nodes: context.nodes });
     if (!context.liveNodes) for (const { component, problem } of crowded) blame(component, problem);
     const linked = this.#link(built, broken, { index, directory, kinds }, context);

@@ -40,6 +40,10 @@ export class ReleaseStore {
     return (await this.pages.read(`${name}.${generatedId(key)}`)) as Generated | undefined;
   }
 
+  hasGenerated(name: string, key: ObjectKey): boolean {
+    return this.pages.has(`${name}.${generatedId(key)}`);
+  }
+
   storeGenerated(name: string, key: ObjectKey, generated: Generated): Promise<void> {
     return this.pages.write(`${name}.${generatedId(key)}`, () => ({ value: generated }));
   }

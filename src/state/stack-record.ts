@@ -19,8 +19,10 @@ export interface StackRecord {
   readonly error?: { revision?: string | undefined; message: string } | undefined;
   /** A newer revision waits for a sync window, and would change these components. */
   readonly waiting?: { message: string; components: string[] } | undefined;
-  /** The RENDER_VERSION that every component has been compared under. Unset means 1. */
+  /** The RENDER_VERSION under which the components were compared with their releases. Unset means 1. */
   readonly renderVersion?: number | undefined;
+  /** Those that had errors then, and have had since. */
+  readonly uncompared?: readonly string[] | undefined;
   readonly suspended?: string | undefined;
   /** The health rules of that revision, for whoever judges its objects without git. */
   readonly health?: readonly HealthRule[] | undefined;

@@ -2,9 +2,10 @@ import type { Cluster } from '../cluster/cluster.ts';
 import { ApiError, isOutage } from '../cluster/errors.ts';
 import { ANNOTATION } from '../kube/names.ts';
 import type { KubeObject } from '../kube/object.ts';
-import { refOf } from '../kube/object.ts';
+import { groupKind, refOf } from '../kube/object.ts';
 import { at, canonical } from '../lib/json.ts';
 import { bodyOf } from '../plan/body.ts';
+import type { FieldPath } from '../plan/fields.ts';
 import type { Generated } from '../plan/generated-fields.ts';
 import { renewMixedFields } from '../plan/generated-fields.ts';
 import { afterApply } from '../plan/merge.ts';
@@ -13,6 +14,7 @@ import { othersFields, ourFields, takeOver } from '../plan/ownership.ts';
 import type { ComponentRecord } from '../plan/record.ts';
 import { extendedMaps, keepAddedKeys, leavePlaceholders } from '../plan/shared-fields.ts';
 import type { Apply } from '../plan/step.ts';
+import type { DesiredComponent } from '../render/desired.ts';
 import type { Clients } from './context.ts';
 import { classify, faultsOf } from './rejection.ts';
 /** All that goes into one apply. The real one and its dry run both start from this. */
@@ -52,47 +54,55 @@ export async function prepareApply(clients: Clients, record: ComponentRecord, ac
     outdated,
   };
   if (!current) return { ...common, current, takeover: undefined, shares: false };
-  const adopting = !ourFields(current) && !tracked?.uid;
-  const shares = await leaveToControllers(clients, record, action, { body, current, adopting });
-  return { ...common, current, takeover: await planTakeover(cluster, { body, current, adopting }), shares };
+  const isManaged = (current.metadata.managedFields ?? []).length > 0;
+  const managed = isManaged ? current : await withManagers(cluster, current);
+  // Where nothing tells who put a key into a Secret, it may be the only copy of what a controller generated.
+  const adopting = !ourFields(current) && !tracked?.uid && (isManaged || groupKind(current) !== '/Secret');
+  const meeting = { body, current: managed, adopting, filled: leavePlaceholders(body, managed) };
+  const shares = (await keepControllersKeys(clients, record, action, meeting)) || meeting.filled.length > 0;
+  return { ...common, current, takeover: await planTakeover(cluster, meeting), shares };
 }
 
 interface Meeting {
   readonly body: KubeObject;
   readonly current: KubeObject;
   readonly adopting: boolean;
+  readonly filled: readonly FieldPath[];
 }
 
-async function leaveToControllers(
+async function keepControllersKeys(
   { records }: Clients,
   { name, objects, released, history }: ComponentRecord,
   { desired }: Apply,
   { body, current, adopting }: Meeting,
 ): Promise<boolean> {
-  const filled = leavePlaceholders(body, current);
   // At an adoption an extra key may as well be the earlier deployer's, whose labels are about to leave the pods.
   const maps = adopting ? [] : extendedMaps(body, current, objects[desired.key]?.shares === true);
-  if (maps.length === 0) return filled;
+  if (maps.length === 0) return false;
   const applied = current.metadata.annotations?.[ANNOTATION.applied];
   let earlier = applied === desired.hash ? desired : undefined;
   for (const hash of new Set([released?.hash ?? '', ...history.map((entry) => entry.hash).reverse()]))
     earlier ??= (await records.releases.read(name, hash))?.objects.find((each) => each.hash === applied);
   const added = earlier !== undefined && keepAddedKeys(body, current, earlier.object, maps);
   if (added) body.metadata.resourceVersion = current.metadata.resourceVersion;
-  return filled || added;
+  return added;
 }
 
 /** A field that the API server would not let go, such as the volume of a bound PVC, is left out of it. */
-async function planTakeover(cluster: Cluster, { body, current, adopting }: Meeting): Promise<Takeover | undefined> {
-  const live = current.metadata.managedFields?.length ? current : await withManagers(cluster, current);
-  const takeover = takeOver(live, body, { adopting });
+async function planTakeover(
+  cluster: Cluster,
+  { body, current: live, ...options }: Meeting,
+): Promise<Takeover | undefined> {
+  const takeover = takeOver(live, body, options);
   if (!takeover?.removes) return takeover;
   try {
     await cluster.replace(afterApply(live, body, takeover.owned), { dryRun: true });
     return takeover;
   } catch (error) {
     if (isOutage(error) || !(error instanceof ApiError)) throw error;
-    return classify(error).is === 'immutable' ? takeOver(live, body, { adopting, spared: faultsOf(error) }) : takeover;
+    return classify(error).is === 'immutable'
+      ? takeOver(live, body, { ...options, spared: faultsOf(error) })
+      : takeover;
   }
 }
 
@@ -105,4 +115,16 @@ async function withManagers(cluster: Cluster, live: KubeObject): Promise<KubeObj
     { dryRun: true },
   );
   return { ...live, metadata: { ...live.metadata, managedFields: othersFields(applied) } };
+}
+
+/** For objects that an earlier version of trueup applied, which did not store their random values. */
+export async function storeGeneratedValues(
+  { cluster, cache, records }: Clients,
+  target: DesiredComponent,
+): Promise<void> {
+  for (const { key, object, volatile, mixed = [] } of target.objects) {
+    if (!volatile || !cache.get(key) || records.releases.hasGenerated(target.name, key)) continue;
+    const live = await cluster.get(refOf(object));
+    if (live) await records.releases.storeGenerated(target.name, key, { object: live, mixed });
+  }
 }

@@ -19,6 +19,7 @@ export type Rejection =
   | { readonly is: 'early' }
   | { readonly is: 'immutable'; readonly field: string };
 
+const COLLISION = /\b(already|conflicts?|collides|duplicates?|in use)\b/i;
 const LONGEST_CAUSE = 2000;
 const IMMUTABLE =
   /immutable|updates to statefulset spec|pod updates may not|cannot change roleRef|may not change once set|updates to \w+ are forbidden|may not be changed/i;
@@ -49,10 +50,16 @@ export function isDenial(error: unknown): error is ApiError {
   return isRefusal(error) && (error.status === 403 || /denied (the )?request/.test(error.message));
 }
 
-/** The object that is due to go, and that the refusal of its successor names. Admission has no field for that. */
-export function rivalIn(error: unknown, { rivals = [] }: Apply): Rival | undefined {
-  const words = new Set(isDenial(error) ? error.message.match(/[\w-]+(\.[\w-]+)*/g) : []);
-  return rivals.find(({ key }) => words.has(keyRef(key, '').name));
+/** The object that is due to go, and that its successor is said to collide with. Admission has no field for that. */
+export function rivalIn(error: unknown, { desired, rivals = [] }: Apply): Rival | undefined {
+  if (!isDenial(error) || !COLLISION.test(error.message)) return undefined;
+  const words = new Set(error.message.match(/[\w-]+([./][\w-]+)*/g));
+  // Any refusal may have the new object's own name and namespace.
+  const own = [desired.object.metadata.name, desired.object.metadata.namespace];
+  return rivals.find(({ key }) => {
+    const { name, namespace } = keyRef(key, '');
+    return words.has(`${namespace}/${name}`) || (words.has(name) && !own.includes(name));
+  });
 }
 
 /** A Service's node port or address. Kubernetes has no code of its own for that. */

@@ -13,7 +13,9 @@ test('an adoption takes over from any deployer, and leaves what the API server w
   const spec = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } }, storageClassName: '' };
   const pvc = { apiVersion: 'v1', kind: 'PersistentVolumeClaim', metadata: { name: 'data' }, spec };
   const apps = (...names: string[]) => ['kapp', 'bare'].map((name) => deployment(name, { env: variables(...names) }));
-  const s = scenario(manifests(pvc, ...apps('A', 'B')));
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'tls' }, type: 'Opaque', data: { crt: '' } };
+  const filled = { crt: btoa('filled'), key: btoa('generated') };
+  const s = scenario(manifests(pvc, secret, ...apps('A', 'B')));
   await s.rules([]);
   const create = (path: string, manager: string, object) =>
     s.kube.request('POST', `${path.replace('NS', `namespaces/${s.name}`)}?fieldManager=${manager}`, object);
@@ -23,12 +25,14 @@ test('an adoption takes over from any deployer, and leaves what the API server w
     ...pvc,
     spec: { ...spec, volumeName: 'disk' },
   });
+  await create('/api/v1/NS/secrets', 'controller', { ...secret, data: filled });
   const envs = () => Promise.all(['kapp', 'bare'].map(async (name) => (await containerOf(s, name)).env));
 
   await expectExit(s.plan(), 2, /STALE/);
   await s.deploy('--no-wait');
   expect(await envs()).toEqual(Array(2).fill(variables('A', 'B')));
   expect((await s.kube.get('persistentvolumeclaims', 'data')).spec.volumeName).toBe('disk');
+  expect((await s.kube.get('secrets', 'tls')).data).toEqual(filled);
 
   s.commit(manifests(...apps('A')));
   await s.deploy('--no-wait');

@@ -3,6 +3,7 @@ import { compareText } from '../../stack/merge.ts';
 import { type Place, type Problem, ProblemError } from '../../stack/problem.ts';
 import type { ComponentScope } from '../component/scope.ts';
 import { capabilitiesFor, checkServed } from './capabilities.ts';
+import type { ChartFile } from './chart-files.ts';
 import { isCrdFile, readChart, schemaProblems, unpacked, unpackedPath } from './chart-files.ts';
 import { compareTakes, confineSecrets } from './chart-takes.ts';
 import type { ChartValues } from './chart-values.ts';
@@ -86,12 +87,12 @@ export async function renderChart(scope: ComponentScope, release: Release, warni
   const takes = Array.from({ length: takesFor(files) - 1 }, (_, index) => renderReal(index + 1));
   const [first, ...others] = await Promise.all([hasSecrets ? renderReal(0) : decoys, ...takes]);
   checkServed(first, capabilities);
-  const manifests = await withMixedFields(compareTakes(first, others), files, (take, given) =>
+  const renderFixed = (take: string, given: readonly ChartFile[]): Promise<Manifest[] | undefined> =>
     render(take, values.real, given).catch((error: unknown) => {
       // A busy machine must not change what a chart gives.
       if (error instanceof Complaint) return undefined;
       throw error instanceof ProblemError && hasSecrets ? refusal(place, WITHHELD) : error;
-    }),
-  );
+    });
+  const manifests = await withMixedFields(compareTakes(first, others), files, renderFixed, warnings);
   return hasSecrets ? confineSecrets(manifests, first, decoys) : [...manifests];
 }

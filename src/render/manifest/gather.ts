@@ -1,12 +1,13 @@
 import { posix } from 'node:path';
-import type { ObjectKey } from '../../kube/object.ts';
-import { keyOf } from '../../kube/object.ts';
+import type { KubeObject, ObjectKey } from '../../kube/object.ts';
+import { groupOf, keyOf } from '../../kube/object.ts';
 import { childPath } from '../../lib/files.ts';
 import { canonical } from '../../lib/json.ts';
 import type { FileEntry } from '../../source/snapshot.ts';
 import { MANIFEST_FILE } from '../../stack/layout.ts';
 import { type Problem, ProblemError } from '../../stack/problem.ts';
 import { isHidden, noteIn, readText, relativeTo } from '../../stack/repository.ts';
+import { isBuiltInGroup } from '../../stack/schema/health.ts';
 import { openDocuments } from '../../stack/secrets.ts';
 import type { ComponentScope } from '../component/scope.ts';
 import { type Unread, unreadFile } from '../unreadable.ts';
@@ -65,6 +66,13 @@ export function excluder(patterns: readonly PathTest[], folders: readonly string
     patterns.some((matches) => folders.some((folder) => isBelow(folder, path) && matches(relativeTo(folder, path))));
 }
 
+/** kubectl takes a null for no value. So does the API server for its own kinds, but not in a custom resource. */
+function withoutNulls(manifest: Manifest): Manifest {
+  if (isBuiltInGroup(groupOf(manifest.object.apiVersion))) return manifest;
+  const text = JSON.stringify(manifest.object, (_name, value: unknown) => value ?? undefined);
+  return { ...manifest, object: JSON.parse(text) as KubeObject };
+}
+
 async function readFile(scope: ComponentScope, entry: FileEntry): Promise<Gathered> {
   const { path } = entry;
   const problems: Problem[] = [];
@@ -79,13 +87,18 @@ async function readFile(scope: ComponentScope, entry: FileEntry): Promise<Gather
   };
   const manifests = (await read().catch(noteIn(problems))) ?? [];
   const [first] = problems;
-  return { manifests, problems, used: [], unread: first ? [unreadFile(first.place, text, MAKES_NAMES)] : [] };
+  return {
+    manifests: manifests.map(withoutNulls),
+    problems,
+    used: [],
+    unread: first ? [unreadFile(first.place, text, MAKES_NAMES)] : [],
+  };
 }
 
 async function readKustomization(scope: ComponentScope, inputs: KustomizeInputs): Promise<Gathered> {
   const problems: Problem[] = [];
   const manifests = await buildKustomization(scope, inputs, problems).catch(noteIn(problems));
-  return gathered(manifests ?? [], problems, [...inputs.files.keys()]);
+  return gathered(manifests?.map(withoutNulls) ?? [], problems, [...inputs.files.keys()]);
 }
 
 /** A chart that no `helm` key names gets its own default values. */
@@ -119,9 +132,7 @@ export async function gatherManifests(
   // Below a kustomization, only what it lists counts: the rest may be patches.
   const plain = entries.filter(({ path }) => !kustomizations.some((other) => isBelow(folderOf(other.path), path)));
   const reads = [
-    ...charts.map((chart) =>
-      readChartFolder(scope, chart, charts.length > 1 ? posix.basename(chart) : scope.component),
-    ),
+    ...charts.map((chart) => readChartFolder(scope, chart, chart === folder ? scope.component : posix.basename(chart))),
     ...tops.map((inputs) => readKustomization(scope, inputs)),
     ...plain.map((entry) => readFile(scope, entry)),
   ];

@@ -1,5 +1,6 @@
 import { X509Certificate } from 'node:crypto';
 import { fieldText } from '../../kube/field-text.ts';
+import type { Problem } from '../../stack/problem.ts';
 import type { MixedField } from '../desired.ts';
 import { RANDOM_PART } from '../desired.ts';
 import type { ChartFile } from './chart-files.ts';
@@ -13,6 +14,9 @@ import type { Manifest } from './objects.ts';
 
 /** It shares no character's place with RANDOM_PART, so that a part of one differs from that part of the other. */
 const OTHER_PART = 'k4wanother9k';
+
+const PEM = /-----BEGIN ([A-Z ]+)-----[\w\s+/=]+-----END \1-----/g;
+const KEY = 'a key';
 
 /** Undefined when the chart fails with these functions. Calls that differ in `take` are separate runs. */
 type Render = (take: string, files: readonly ChartFile[]) => Promise<readonly Manifest[] | undefined>;
@@ -30,7 +34,7 @@ function fixed(files: readonly ChartFile[], text: string, number: number): Chart
       ['htpasswd', 'printf "%x:%x"'],
       ['bcrypt', 'printf "%x"'],
       ['encryptAES', 'printf "%x:%x"'],
-      ['now', '(toDate "2006-01-02" "2020-01-01")'],
+      ['now', `(dateModify "${number * 9771}h${number}m${number}s" (toDate "2006-01-02" "2020-01-01"))`],
     ]),
   );
 }
@@ -39,17 +43,20 @@ function fixed(files: readonly ChartFile[], text: string, number: number): Chart
 function candidatesOf({ object, volatile = [] }: Manifest): Pointer[] {
   return volatile.filter((pointer) => {
     const text = fieldText(object, pointer);
-    return !isHookJob(object) && text && !text.startsWith('-----BEGIN RSA PRIVATE') && !isChecksum(pointer, object);
+    return !isHookJob(object) && text && withoutPem(text).trim() !== KEY && !isChecksum(pointer, object);
   });
 }
 
-function namesIn(certificate: string): string | undefined {
-  try {
-    const { subject, subjectAltName } = new X509Certificate(certificate);
-    return `${subject} ${subjectAltName ?? ''}`;
-  } catch {
-    return undefined;
-  }
+/** With only the names left of each certificate, and nothing of a key. */
+function withoutPem(text: string): string {
+  return text.replace(PEM, (block) => {
+    try {
+      const { subject, subjectAltName } = new X509Certificate(block.replace(/^ +/gm, ''));
+      return `${subject} ${subjectAltName ?? ''}`;
+    } catch {
+      return KEY;
+    }
+  });
 }
 
 /** Notes with each manifest which of its random fields also hold values. */
@@ -57,6 +64,7 @@ export async function withMixedFields(
   manifests: readonly Manifest[],
   files: readonly ChartFile[],
   render: Render,
+  warnings: Problem[],
 ): Promise<readonly Manifest[]> {
   if (manifests.every((manifest) => candidatesOf(manifest).length === 0)) return manifests;
   const steady = fixed(files, RANDOM_PART, 1);
@@ -68,14 +76,19 @@ export async function withMixedFields(
         ? fieldText(take?.[index]?.object, pointer)
         : undefined;
     const [text, otherText] = [textIn(first), textIn(other)];
-    if (text === undefined || otherText === undefined || text === RANDOM_PART) return [];
-    if (text === otherText) return [{ pointer, how: 'salted', steady: text }];
-    if (text.replaceAll(RANDOM_PART, OTHER_PART) === otherText) return [{ pointer, how: 'spliced', steady: text }];
-    const names = namesIn(text);
-    if (names !== undefined) return names === namesIn(otherText) ? [{ pointer, how: 'opaque', steady: names }] : [];
-    // Only what comes out the same twice may go into a hash.
-    const isSteady = !text.includes('-----BEGIN') && text === textIn(await (again ??= render('again', steady)));
-    return isSteady ? [{ pointer, how: 'opaque', steady: text }] : [];
+    if (text === RANDOM_PART) return [];
+    if (text !== undefined && otherText !== undefined) {
+      if (text === otherText) return [{ pointer, how: 'salted', steady: text }];
+      if (text.replaceAll(RANDOM_PART, OTHER_PART) === otherText) return [{ pointer, how: 'spliced', steady: text }];
+      const plain = withoutPem(text);
+      // Only what comes out the same twice may go into a hash.
+      const isRepeated = async (): Promise<boolean> =>
+        plain === withoutPem(textIn(await (again ??= render('again', steady))) ?? '');
+      if (plain === withoutPem(otherText) || (await isRepeated())) return [{ pointer, how: 'opaque', steady: plain }];
+    }
+    const message = `/${pointer.join('/')} holds random data, and trueup cannot tell what else goes into it. It keeps its live value, whatever changes. Set it through the chart's values, or edit it in the cluster.`;
+    warnings.push({ place: manifests[index]?.place ?? { file: '' }, message });
+    return [];
   };
   return Promise.all(
     manifests.map(async (manifest, index) => {

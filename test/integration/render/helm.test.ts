@@ -240,13 +240,14 @@ describe('as Helm would', { timeout: 90_000 }, () => {
     expect(stack.warnings).toMatchObject([{ place: { file: 'components/app/prod.yaml', line: 2 } }]);
   });
 
-  test.each(['components/app', 'components/app/manifests', 'components/app/manifests/web'])(
-    'a Chart.yaml in %s is deployed as a chart',
-    async (folder) => {
-      const files = { [`${folder}/Chart.yaml`]: chartYaml(), [`${folder}/templates/a.yaml`]: config('.Release.Name') };
-      expect(keyOf(await rendered(files))).toBe('app');
-    },
-  );
+  test.each([
+    ['components/app', 'app'],
+    ['components/app/manifests', 'app'],
+    ['components/app/manifests/web', 'web'],
+  ])('a Chart.yaml in %s is deployed as the release %s', async (folder, release) => {
+    const files = { [`${folder}/Chart.yaml`]: chartYaml(), [`${folder}/templates/a.yaml`]: config('.Release.Name') };
+    expect(keyOf(await rendered(files))).toBe(release);
+  });
 
   test.each([
     ['lookup "v1" "Secret" "a" "b"', 'finds nothing'],
