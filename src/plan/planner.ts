@@ -14,6 +14,7 @@ import type { Attempt, ComponentRecord } from './record.ts';
 import { own } from './record.ts';
 import { Rollout } from './rollout.ts';
 import { type Step, Steps } from './step.ts';
+import { Waves } from './waves.ts';
 import { applyCaller, mendBackendsFirst } from './webhooks.ts';
 import { selects } from './wiring.ts';
 
@@ -31,50 +32,33 @@ export function planComponent(request: PlanRequest): readonly Step[] {
   mendBackendsFirst(draft);
   const prepared = applyByTier(draft, early);
 
+  // A post hook may be what makes a new webhook work. So it must not wait for what that webhook could hold up: the
+  // component's other objects, or the operator of its custom resources.
+  const isCaller = (key: ObjectKey): boolean => CALLED_BY_SERVER.has(keyKind(key));
+  const bringsWebhook = objects.some(({ key }) => isCaller(key) && draft.difference(key));
   const others = objects.filter(({ key }) => tierOf(key) === RELEASE_TIER && !workloads.has(key));
-  const lastWave = Math.max(
-    ...[...rollout.waves(), ...others.map((desired) => draft.waveOf(desired))].filter(
-      (wave) => wave < HOOK_WAVES.after,
-    ),
-  );
-  // A post hook may be what makes a new webhook work, so it must not wait for what that webhook could hold up: this
-  // component's other objects, or an operator of its custom resources.
-  const bringsWebhook = objects.some(({ key }) => CALLED_BY_SERVER.has(keyKind(key)) && draft.difference(key));
-  const unawaited: Step[] = [];
-  const inWaves = (chosen: (wave: number) => boolean, start: readonly Step[]): readonly Step[] => {
-    const waves = new Set([...rollout.waves(), ...others.map((desired) => draft.waveOf(desired))]);
-    return [...waves]
-      .filter(chosen)
-      .toSorted((a, b) => a - b)
-      .reduce((after, wave) => {
-        const units = rollout.wave(wave, after);
-        const members = others.filter((desired) => draft.waveOf(desired) === wave);
-        const applied = members.flatMap((each) => applyOther(draft, each, deferred, after));
-        const isLeft = bringsWebhook && wave === lastWave && wave > HOOK_WAVES.before;
-        if (isLeft) unawaited.push(...applied);
-        return draft.steps.join('release', [...after, ...units, ...(isLeft ? [] : applied)]);
-      }, start);
-  };
+  const waves = new Waves(draft, rollout, others, deferred);
 
-  const upgraded = rollout.upgrade(inWaves((wave) => wave <= HOOK_WAVES.before, prepared));
-  const rolled = inWaves((wave) => wave > HOOK_WAVES.before && wave < HOOK_WAVES.after, upgraded);
-  const released = draft.steps.join('release', [...rolled, ...startStrays(draft, upgraded)]);
+  const upgraded = rollout.upgrade(waves.plan((wave) => wave <= HOOK_WAVES.before, prepared).all);
+  const rolled = waves.plan((wave) => wave > HOOK_WAVES.before && wave < HOOK_WAVES.after, upgraded);
+  const strays = startStrays(draft, upgraded);
+  const released = draft.steps.join('release', [...(bringsWebhook ? rolled.units : rolled.all), ...strays]);
   const exposed = objects
     .filter(({ key }) => phaseOf(key) === 'expose')
-    .flatMap((desired) => {
-      if (CALLED_BY_SERVER.has(keyKind(desired.key))) return applyCaller(draft, desired, prepared);
-      return draft.apply(desired, request.attempt ? released : prepared);
-    });
-  const writesOf = (chosen: (key: ObjectKey) => boolean): Step[] =>
+    .flatMap((desired) =>
+      isCaller(desired.key)
+        ? applyCaller(draft, desired, prepared)
+        : draft.apply(desired, request.attempt ? released : prepared),
+    );
+  const appliesOf = (chosen: (key: ObjectKey) => boolean): Step[] =>
     objects.flatMap(({ key }) => (chosen(key) ? draft.stepsFor(key) : []));
-  const callers = writesOf((key) => CALLED_BY_SERVER.has(keyKind(key)));
-  const awaited = (key: ObjectKey): boolean => (bringsWebhook ? workloads.has(key) : phaseOf(key) !== 'expose');
+  const isAwaited = (key: ObjectKey): boolean => (bringsWebhook ? workloads.has(key) : phaseOf(key) !== 'expose');
   const beforeHooks =
     request.target.hooksWait === false
-      ? [...upgraded, ...callers, ...writesOf(awaited)]
-      : [...released, ...(bringsWebhook ? callers : exposed)];
-  const hooks = inWaves((wave) => wave >= HOOK_WAVES.after, beforeHooks);
-  const finished = [...hooks, ...released, ...exposed, ...unawaited];
+      ? [...upgraded, ...appliesOf(isCaller), ...appliesOf(isAwaited)]
+      : [...released, ...(bringsWebhook ? appliesOf(isCaller) : exposed)];
+  const hooks = waves.plan((wave) => wave >= HOOK_WAVES.after, beforeHooks);
+  const finished = [...hooks.all, ...rolled.all, ...released, ...exposed];
   verify(draft, rollout, finished);
   draft.removeAdditions(finished);
   removeAddedEntries(draft, finished);
@@ -106,18 +90,6 @@ export function planStartStopped(record: ComponentRecord): readonly Step[] {
   const steps = new Steps();
   for (const key of Object.keys(record.stopped)) steps.add('release', { do: 'start', key }, []);
   return steps.list;
-}
-
-/** A custom resource, a Job or a Pod from manifests/. */
-function applyOther(
-  draft: Draft,
-  desired: DesiredObject,
-  deferred: readonly DesiredObject[],
-  after: readonly Step[],
-): Step[] {
-  const needs = draft.difference(desired.key) ? [...after, ...draft.gates(draft.request.target.dependsOn)] : after;
-  const config = deferred.filter(({ key }) => desired.uses.includes(key)).flatMap((used) => draft.apply(used, needs));
-  return draft.wait(desired.key, draft.apply(desired, [...needs, ...config]), needs);
 }
 
 function accompanies(companion: DesiredObject, workload: DesiredObject): boolean {

@@ -1,8 +1,8 @@
-import { podSpec } from '../install/pod.ts';
 import { describeEntry, type EntryId } from '../kube/consul.ts';
 import { LABEL } from '../kube/names.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { describeKey, type ObjectKey } from '../kube/object.ts';
+import { podSpec } from '../kube/workload.ts';
 import { canonical } from '../lib/json.ts';
 import { formatPlace, type Place, type Problem } from '../stack/problem.ts';
 import type { BuiltComponent, PlacedObject } from './component/build.ts';

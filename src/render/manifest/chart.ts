@@ -84,15 +84,16 @@ export async function renderChart(scope: ComponentScope, release: Release, warni
     render(take, values.real, take === 1 ? later : files).catch((error: unknown) => {
       throw hasSecrets && error instanceof ProblemError ? refusal(place, WITHHELD) : error;
     });
-  const takes = Array.from({ length: takesFor(files) - 1 }, (_, index) => renderReal(index + 1));
-  const [first, ...others] = await Promise.all([hasSecrets ? renderReal(0) : decoys, ...takes]);
-  checkServed(first, capabilities);
   const renderFixed = (take: string, given: readonly ChartFile[]): Promise<Manifest[] | undefined> =>
     render(take, values.real, given).catch((error: unknown) => {
       // A busy machine must not change what a chart gives.
       if (error instanceof Complaint) return undefined;
       throw error instanceof ProblemError && hasSecrets ? refusal(place, WITHHELD) : error;
     });
+  const count = await takesFor(files, async (given) => (await renderFixed('no toss', given)) !== undefined);
+  const takes = Array.from({ length: count - 1 }, (_, index) => renderReal(index + 1));
+  const [first, ...others] = await Promise.all([hasSecrets ? renderReal(0) : decoys, ...takes]);
+  checkServed(first, capabilities);
   const manifests = await withMixedFields(compareTakes(first, others), files, renderFixed, warnings);
   return hasSecrets ? confineSecrets(manifests, first, decoys) : [...manifests];
 }

@@ -257,6 +257,12 @@ describe('as Helm would', { timeout: 90_000 }, () => {
     expect(warnings).toEqual([{ place: { file: `${C}/templates/a.yaml` }, message: expect.stringContaining(words) }]);
   });
 
+  test('a coin toss that is never reached costs one more render', async () => {
+    const { tools } = await helm();
+    await rendered(chart(`{{ define "unused" }}{{ shuffle "ab" }}{{ end }}\n${config('1')}`), { tools });
+    expect(tools.calls).toHaveLength(3);
+  });
+
   test('a subchart need not be there while it is switched off', async () => {
     const dependency = '{name: redis, alias: cache, version: "~2.1.0", condition: cache.enabled}';
     const files = (enabled: boolean) =>
