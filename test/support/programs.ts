@@ -28,8 +28,17 @@ export async function testProgram(name: string) {
 
 /** A program that needs its package's libraries and helpers. The whole package stays where it was installed. */
 export async function packagedProgram(name: string, conda: 'openssh' | 'gnupg' | 'tmux' | 'zsh' | 'fish') {
-  const link = join(programCache(process.env), conda);
-  const find = () => locate(name, [...pathFolders(process.env), '/usr/sbin', join(link, 'bin')]);
+  return locate(name, [...pathFolders(process.env), '/usr/sbin']) ?? fromPackage(name, conda);
+}
+
+/** Never taken from the PATH, where `helm` may be of any version. */
+export function helm3() {
+  return fromPackage('helm', 'kubernetes-helm=3.19');
+}
+
+async function fromPackage(name: string, conda: string) {
+  const link = join(programCache(process.env), conda.replace('=', '-'));
+  const find = () => locate(name, [join(link, 'bin')]);
   if (find()) return find();
   const tool = condaTool() ?? skipWithoutConda(name);
   mkdirSync(programCache(process.env), { recursive: true });
