@@ -1,4 +1,3 @@
-import { join } from 'node:path';
 import { describe, inject } from 'vitest';
 import { HELM_3_CASES, HELM_4_CASES } from '../support/differential/chart-cases.ts';
 import { compareCharts } from '../support/differential/compare-charts.ts';
@@ -7,7 +6,8 @@ import { readCorpus } from '../support/differential/corpus.ts';
 import { testEachCase } from '../support/differential/each-case.ts';
 import { MANIFEST_CASES } from '../support/differential/manifest-cases.ts';
 import { mutationCases } from '../support/differential/mutations.ts';
-import { helm3 } from '../support/programs.ts';
+import { everyTestNeeds } from '../support/missing.ts';
+import { helm3, testProgram } from '../support/programs.ts';
 
 // TRUEUP_CORPUS names a folder of other projects' manifests. MUTATIONS says how many cases are drawn from it, and
 // MUTATION_SEED which.
@@ -23,14 +23,12 @@ describe('like kubectl apply', whole, () => {
   testEachCase([...MANIFEST_CASES, ...mutations], compareManifests);
 });
 
-function inSharedSandbox(cases, program: string) {
-  return compareCharts(cases, { program, kubeconfigs: [inject('kubeconfig'), inject('kubeconfig')] });
-}
-
-describe('like Helm 4', whole, () => {
-  testEachCase(HELM_4_CASES, (cases) => inSharedSandbox(cases, join(inject('programs'), 'helm')));
-});
-
-describe('like Helm 3', whole, () => {
-  testEachCase(HELM_3_CASES, async (cases) => inSharedSandbox(cases, await helm3()));
+describe.for([
+  { version: 4, cases: HELM_4_CASES, helm: () => testProgram('helm') },
+  { version: 3, cases: HELM_3_CASES, helm: helm3 },
+])('like Helm $version', whole, ({ cases, helm }) => {
+  everyTestNeeds(helm);
+  testEachCase(cases, async (selected) =>
+    compareCharts(selected, { program: await helm(), kubeconfigs: [inject('kubeconfig'), inject('kubeconfig')] }),
+  );
 });

@@ -1,9 +1,8 @@
-import { join } from 'node:path';
-import { describe, inject } from 'vitest';
+import { describe } from 'vitest';
 import { readChartFolder } from '../support/differential/chart-folder.ts';
 import { compareCharts } from '../support/differential/compare-charts.ts';
 import { type Faults, testEachCase } from '../support/differential/each-case.ts';
-import { helm3 } from '../support/programs.ts';
+import { helm3, testProgram } from '../support/programs.ts';
 import { privateSandbox } from '../support/sandbox.ts';
 
 // TRUEUP_CHARTS names a folder of other projects' charts, laid out as chart-folder.ts says. HELM=3 uses Helm 3.
@@ -19,7 +18,7 @@ function tableOf(names: string[], faults: Faults) {
 // The first test does the work of all. The limit only catches a hang.
 describe.skipIf(!TRUEUP_CHARTS)('real charts', { timeout: 7_200_000 }, () => {
   testEachCase(TRUEUP_CHARTS ? readChartFolder(TRUEUP_CHARTS) : [], async (cases) => {
-    const program = HELM === '3' ? await helm3() : join(inject('programs'), 'helm');
+    const program = await (HELM === '3' ? helm3() : testProgram('helm'));
     // A cluster for each side, since cluster-scoped objects would collide.
     const [forHelm, forTrueup] = await Promise.all([privateSandbox(), privateSandbox()]);
     const kubeconfigs: [string, string] = [forHelm.kubeconfig, forTrueup.kubeconfig];
