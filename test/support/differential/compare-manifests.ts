@@ -16,9 +16,9 @@ export interface ManifestCase {
   steps: { apiVersion: string; kind: string; metadata?: object }[];
   /** kubectl applies the first step on both sides, so that trueup takes the object over in the second. */
   adopted?: boolean;
-  /** A merge patch that a controller makes on both sides after the first step. */
+  /** A merge patch that a controller makes on both sides before the second step. */
   controller?: object;
-  /** kubectl may refuse a step, which is then left out. */
+  /** A step is left out if kubectl refuses it, or takes it only because its patch drops the invalid part. */
   mayBeRefused?: boolean;
   /** kubectl's patches may lose or leave something, so a field may also be as it is in a newly created object. */
   patchMayErr?: boolean;
@@ -39,10 +39,14 @@ export async function compareManifests(cases: ManifestCase[]) {
   );
   const pathOf = (object, namespace: string) => kinds.find(({ kind }) => kind === object.kind).path(namespace);
   const objectOf = ({ name, steps }, step: number) => ({ ...steps[step], metadata: { ...steps[step].metadata, name } });
+  const createdAnew = (object) => kube.request('POST', `${pathOf(object, empty)}?dryRun=All`, object);
   const faults = new Faults();
 
   async function throughKubectl(step: number) {
-    const due = cases.filter(({ steps }) => steps[step]);
+    const due = [];
+    for (const each of cases.filter(({ steps }) => steps[step]))
+      if (!each.mayBeRefused || (await createdAnew(objectOf(each, step)).catch(() => false))) due.push(each);
+    if (due.length === 0) return due;
     const { taken, stderr } = await apply(
       reference,
       due.map((each) => objectOf(each, step)),
@@ -80,8 +84,7 @@ export async function compareManifests(cases: ManifestCase[]) {
       const key = keyOf(object);
       const [expected, actual] = [theirs.get(key), ours.get(key)].map((live) => live && normalise(live));
       const mayErr = each.patchMayErr && differences(expected, actual).length > 0;
-      const create = () => kube.request('POST', `${pathOf(object, empty)}?dryRun=All`, object).then(normalise);
-      const alternatives = mayErr ? [await create()] : [];
+      const alternatives = mayErr ? [normalise(await createdAnew(object))] : [];
       for (const difference of differences(expected, actual, alternatives))
         found.push([each.name, describeDifference(key, 'kubectl', difference)]);
     }
@@ -89,9 +92,9 @@ export async function compareManifests(cases: ManifestCase[]) {
   }
 
   for (let step = 0; cases.some(({ steps }) => steps[step]); step += 1) {
+    if (step === 1) await playControllers();
     const due = await throughKubectl(step);
     const ill = await throughTrueup(due, step);
-    if (step === 0) await playControllers();
     await judgeStep(faults, step, trueup, ill, await compare(due, step));
   }
   return faults;

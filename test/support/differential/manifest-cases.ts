@@ -40,6 +40,14 @@ function row(name: string, title: string, steps: ManifestCase['steps'], options 
 const adopted = { adopted: true };
 const patchMayErr = { patchMayErr: true };
 
+const twoNames = { ports: [port('http', 8080), port('metrics', 8080)] };
+const job = (metadata = {}) => ({
+  apiVersion: 'batch/v1',
+  kind: 'Job',
+  metadata,
+  spec: { template: template(twoNames, { restartPolicy: 'Never' }) },
+});
+
 const NULLS = [
   row('null-custom', 'a null map, list or text in a custom resource is left out', [
     gadget({ extras: null, tags: null, note: null }),
@@ -186,6 +194,43 @@ const REPEATED_KEYS = [
     ],
     patchMayErr,
   ),
+  row('repeat-removal', 'what leaves git leaves an object that has a repeated key', [
+    web({ ...twoNames, ...env('A=1', 'B=1'), args: ['a'] }, { nodeSelector: { a: '1', b: '1' } }),
+    web({ ...twoNames, ...env('B=1', 'C=1') }, { nodeSelector: { b: '1' } }),
+    web(twoNames),
+  ]),
+  row(
+    'repeat-injected',
+    'what a controller adds stays in an object that has a repeated key',
+    [
+      web(twoNames, { nodeSelector: { a: '1' } }),
+      web({ ...twoNames, image: 'web:2' }, { nodeSelector: { a: '1' } }),
+      web({ ...twoNames, image: 'web:3' }),
+    ],
+    {
+      controller: {
+        spec: { template: { metadata: { annotations: { a: '1' } }, spec: { securityContext: { fsGroup: 1 } } } },
+      },
+    },
+  ),
+  row(
+    'repeat-adopted',
+    'an object with a repeated key is taken over from kubectl',
+    [
+      web({ ...twoNames, ...env('A=1', 'B=1') }),
+      web({ ...twoNames, ...env('A=1') }),
+      web({ ...twoNames, image: 'web:2' }),
+    ],
+    adopted,
+  ),
+  row('repeat-claims', 'a StatefulSet with a claim template and a repeated key can change', [
+    db({ volumeClaimTemplates: [claim], template: template(twoNames) }),
+    db({ volumeClaimTemplates: [claim], template: template({ ...twoNames, image: 'web:2' }) }),
+  ]),
+  row('repeat-job', 'a Job with a repeated key runs, and can gain a label', [
+    job({ labels }),
+    job({ labels: { ...labels, a: '1' } }),
+  ]),
   row('missing-key', 'a list item can lack its key', [web({}, { imagePullSecrets: [{}] })]),
   row('reordered', 'keyed lists take the order of git', [
     web(env('A=1', 'B=$(A)'), { initContainers: ['a', 'b'].map((name) => ({ name, image: 'init:1' })) }),
@@ -230,6 +275,12 @@ const EMPTIED = [
     policy({ podSelector: {}, ingress: [{}] }),
     policy({ podSelector: {}, ingress: [] }),
   ]),
+  row(
+    'empty-shared',
+    'a map can be emptied while a controller holds other fields',
+    [gadget({ auto: { heal: true }, free: { a: 1 } }), gadget({ auto: {}, free: { c: 1 } })],
+    { controller: { metadata: { annotations: { a: '1' } }, spec: { note: 'seen', free: { b: 1 } } } },
+  ),
   row(
     'empty-adopted',
     'a map of an object that kubectl made can be emptied',
@@ -306,13 +357,13 @@ const DEFAULTS = [
   row(
     'placeholder',
     'what a controller puts into an empty placeholder stays',
-    [core('Secret', { data: {} }), core('Secret', { metadata: { labels }, data: {} })],
+    [core('Secret', { data: {} }), core('Secret', { data: {} }), core('Secret', { metadata: { labels }, data: {} })],
     { controller: { data: { token: 'YQ==' } } },
   ),
   row(
     'atomic-map',
     'a key that a controller adds to an atomic map stays',
-    [service(), service({ ports: [{ port: 81 }] })],
+    [service(), service(), service({ ports: [{ port: 81 }] })],
     { controller: { spec: { selector: { hash: 'abc' } } } },
   ),
 ];
