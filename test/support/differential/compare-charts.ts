@@ -70,6 +70,8 @@ export async function compareCharts(
   const shared = kubeconfigs[0] === kubeconfigs[1];
   const helmPlace = await prepare(cases, kubeconfigs[0], shared ? uniqueName() : undefined);
   const trueupPlace = await prepare(cases, kubeconfigs[1], shared ? trueup.namespace : undefined);
+  // trueup would make its stack's namespace, for which Helm has no counterpart.
+  if (!shared) await trueup.kube.create('namespaces', { metadata: { name: trueup.namespace } });
   const faults = new Faults();
   const earlier = new Map();
 

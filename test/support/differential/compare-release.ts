@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { describeDifference, differences } from './differences.ts';
 import { compareHookRuns, hookEvents } from './hooks.ts';
 import { keyOf } from './live.ts';
-import { normalise } from './normalise.ts';
+import { HOOK_COPY, normalise } from './normalise.ts';
 
 /** Helm creates what is in crds/ once, without its mark, and never upgrades it. trueup does. */
 function isUnmanagedCrd(theirs, ours) {
@@ -26,6 +26,7 @@ async function compareObjects(helm, trueup, isUpgrade: boolean) {
     if (isUpgrade && isUnmanagedCrd(theirs, ours)) continue;
     // Helm deletes a hook by its delete policy, and makes those of a test only for `helm test`. trueup's stay.
     if (!theirs && hookEvents(ours)) continue;
+    if (!theirs && key.match(HOOK_COPY)) continue;
     if (!theirs || !ours) {
       faults.push(`${key}: only ${theirs ? 'Helm' : 'trueup'} has it`);
       continue;

@@ -19,6 +19,9 @@ const ALLOCATED = {
   PersistentVolumeClaim: ['volumeName'],
 };
 
+/** The end of the name of a copy that trueup makes of a ConfigMap or Secret, for a hook to read. */
+export const HOOK_COPY = /\.job-[0-9a-f]{20}\b/g;
+
 function tidy(value, allocated: string[]) {
   if (Array.isArray(value)) return value.map((item) => tidy(item, allocated));
   if (typeof value !== 'object' || value === null) return value;
@@ -59,5 +62,6 @@ export function normaliseHook({ kind, spec }, namespace?: string) {
     const { name, image, command, args, envFrom } = container;
     return { name, image, command, args, envFrom, env: environmentOf(container) };
   });
-  return withoutNamespace({ serviceAccountName: pod.serviceAccountName || 'default', containers }, namespace);
+  const text = JSON.stringify({ serviceAccountName: pod.serviceAccountName || 'default', containers });
+  return withoutNamespace(JSON.parse(text.replace(HOOK_COPY, '')), namespace);
 }

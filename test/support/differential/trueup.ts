@@ -1,6 +1,7 @@
 import { inject } from 'vitest';
 import { startProxy } from '../proxy.ts';
 import { type Files, scenario } from '../scenario.ts';
+import { explainRecordWrites } from './record-writes.ts';
 
 /** trueup's side of a comparison: one stack, with a component for each case. */
 export function trueupSide({ kubeconfig = inject('kubeconfig'), env = {}, timeout = '60s' } = {}) {
@@ -26,14 +27,17 @@ export function trueupSide({ kubeconfig = inject('kubeconfig'), env = {}, timeou
     /** Syncs once more, and gives each write with the component that it names, if any. */
     async syncAgain() {
       const proxy = await startProxy(kubeconfig);
+      const explain = await explainRecordWrites(stack.kube, stack.name);
       const ill = await sync('--kubeconfig', proxy.kubeconfig);
       if (proxy.requests.length === 0) throw new Error('The sync did not go through the proxy.');
       const writes = proxy.requests
         .filter(({ write }) => write)
-        .map(({ method, url, body }) => ({
-          component: /"trueup\.dev\/component":"([^"]+)"/.exec(body)?.[1],
-          fault: `a further sync writes: ${method} ${url.split('?')[0]}`,
-        }));
+        .flatMap(({ method, url, body }) => {
+          const records = url.includes('/trueup-system/configmaps/') && body ? explain(body) : [];
+          const component = /"trueup\.dev\/component":"([^"]+)"/.exec(body)?.[1];
+          return records.length > 0 ? records : [{ component, what: `${method} ${url.split('?')[0]}` }];
+        })
+        .map(({ component, what }) => ({ component, fault: `a further sync writes ${what}` }));
       return { ill, writes };
     },
   };
