@@ -1,5 +1,5 @@
 import type { Argument, Command, Option } from 'commander';
-import type { CommandSpec } from './commands.ts';
+import type { CommandSpec } from './command-spec.ts';
 import { type Completable, type Flag, SCRIPTS, type Values } from './completion-scripts.ts';
 import type { Action } from './flags.ts';
 import { formatsOf, grammarOf } from './grammar.ts';

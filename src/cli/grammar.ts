@@ -1,6 +1,6 @@
 import { Command } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import type { CommandSpec } from './commands.ts';
+import type { CommandSpec } from './command-spec.ts';
 import { examplesHelp, helpLayout, ROOT_HELP } from './help.ts';
 import { OPTIONS, SHARED } from './options.ts';
 

@@ -1,6 +1,7 @@
 import type { Command } from 'commander';
 import { UserError } from '../lib/errors.ts';
-import { COMMANDS, type CommandSpec } from './commands.ts';
+import type { CommandSpec } from './command-spec.ts';
+import { COMMANDS } from './commands.ts';
 import { formatsOf, grammarOf } from './grammar.ts';
 import { resolveFlags } from './settings.ts';
 

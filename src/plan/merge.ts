@@ -1,41 +1,56 @@
 import type { KubeObject } from '../kube/object.ts';
 import { at, canonical, isRecord } from '../lib/json.ts';
 import type { FieldSet } from './fields.ts';
-import { entryLike, isEmpty, isItem } from './fields.ts';
+import { entryLike, isEmpty, isItem, leaves, setOf } from './fields.ts';
+import { othersFields } from './ownership.ts';
 /**
  * The whole object as an apply of `body` would leave it, given the fields that trueup owns. It is for what server-side
  * apply refuses and an update takes, and for asking the API server about a takeover before it has begun.
  */
 export function afterApply(live: KubeObject, body: KubeObject, owned: FieldSet): KubeObject {
-  return structuredClone(merge(live, body, isEmpty(owned) ? undefined : owned)) as KubeObject;
+  const others = othersFields(live).flatMap(({ fieldsV1 = {} }) => leaves(fieldsV1));
+  const theirs = setOf(others.filter((path) => path.at(-1) !== '.' && at(owned, ...path) === undefined));
+  return structuredClone(merge(live, body, { ours: isEmpty(owned) ? undefined : owned, theirs })) as KubeObject;
 }
 
-function merge(live: unknown, body: unknown, owned: unknown): unknown {
+/** The field sets of trueup and of all others, at one place in an object. */
+interface Owners {
+  readonly ours: unknown;
+  readonly theirs: unknown;
+}
+
+function below({ ours, theirs }: Owners, entry: string): Owners {
+  return { ours: at(ours, entry), theirs: at(theirs, entry) };
+}
+
+function merge(live: unknown, body: unknown, owners: Owners): unknown {
   // An owned field with nothing below it is replaced whole.
-  if (isRecord(owned) && isEmpty(owned)) return body;
-  if (Array.isArray(live) && Array.isArray(body)) return mergeList(live, body, Object.keys(owned ?? {}), owned);
+  if (isRecord(owners.ours) && isEmpty(owners.ours) && !owners.theirs) return body;
+  if (Array.isArray(live) && Array.isArray(body)) return mergeList(live, body, owners);
   if (!isRecord(live) || !isRecord(body)) return body;
   const entries = [...new Set([...Object.keys(live), ...Object.keys(body)])].flatMap((name): [string, unknown][] => {
-    const [stated, ours] = [at(body, name), at(owned, `f:${name}`)];
+    const [actual, stated, inner] = [at(live, name), at(body, name), below(owners, `f:${name}`)];
     if (stated === null) return [];
-    if (stated !== undefined) return [[name, merge(at(live, name), stated, ours)]];
-    if (ours === undefined) return [[name, live[name]]];
-    // Others write to these too.
-    return ['metadata', 'labels', 'annotations'].includes(name) ? [[name, merge(live[name], {}, ours)]] : [];
+    if (stated !== undefined) return [[name, merge(actual, stated, inner)]];
+    if (inner.ours === undefined) return [[name, actual]];
+    // trueup's own patches write annotations too, outside its apply.
+    const isShared = inner.theirs !== undefined || name === 'metadata' || name === 'annotations';
+    return isShared ? [[name, merge(actual, Array.isArray(actual) ? [] : {}, inner)]] : [];
   });
   return Object.fromEntries(entries);
 }
 
 /** Git's items come first, and then those that others added. */
-function mergeList(live: readonly unknown[], body: readonly unknown[], entries: string[], owned: unknown): unknown[] {
-  const keyed = entries.filter((entry) => entry !== '.');
-  if (keyed.length === 0) return [...body];
+function mergeList(live: readonly unknown[], body: readonly unknown[], owners: Owners): unknown[] {
+  const keyed = Object.keys(owners.ours ?? {}).filter((entry) => entry !== '.');
+  const sample = keyed[0] ?? Object.keys(owners.theirs ?? {})[0];
+  if (sample === undefined) return [...body];
   const stated = body.map((item) => {
     const entry = keyed.find((each) => isItem(item, each)) ?? '';
     const [same, repeats] = [live, body].map((list) => list.filter((each) => isItem(each, entry)));
-    return same?.length === 1 && repeats?.length === 1 ? merge(same[0], item, at(owned, entry)) : item;
+    return same?.length === 1 && repeats?.length === 1 ? merge(same[0], item, below(owners, entry)) : item;
   });
-  const isStated = (item: unknown): boolean => body.some((each) => isItem(each, entryLike(keyed[0] ?? '', item)));
+  const isStated = (item: unknown): boolean => body.some((each) => isItem(each, entryLike(sample, item)));
   return [...stated, ...live.filter((item) => !keyed.some((entry) => isItem(item, entry)) && !isStated(item))];
 }
 

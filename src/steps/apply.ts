@@ -1,6 +1,6 @@
 import { UnknownKind } from '../cluster/cluster.ts';
 import { isRefusal } from '../cluster/errors.ts';
-import { refOf } from '../kube/object.ts';
+import { keyKind, refOf } from '../kube/object.ts';
 import { pauses } from '../lib/backoff.ts';
 import { sleep } from '../lib/clock.ts';
 import { messageOf } from '../lib/errors.ts';
@@ -8,6 +8,7 @@ import { mutableCopy } from '../lib/mutable.ts';
 import { bodyOf } from '../plan/body.ts';
 import { summarise } from '../plan/live.ts';
 import { fingerprint } from '../plan/ownership.ts';
+import { CRD } from '../plan/phases.ts';
 import type { Tracked } from '../plan/record.ts';
 import type { Apply } from '../plan/step.ts';
 import { amendObject } from '../plan/transitions.ts';
@@ -20,6 +21,8 @@ import { writeObject } from './write-object.ts';
 
 // How long to go on trying when something is missing and nothing in the stack is still coming up to provide it.
 const GRACE_MS = 3000;
+// Discovery lists a kind some time after its CRD is established.
+const CRD_GRACE_MS = 30_000;
 const MOST_MENDS = 10;
 
 type Mend = () => Promise<unknown>;
@@ -43,6 +46,7 @@ async function applyObject(context: StepContext, action: Apply, deadline: number
   const { desired } = action;
   const { key, hash, object } = desired;
   const pause = pauses(200, 3000);
+  const graceMs = desired.uses.some((used) => keyKind(used) === CRD) ? CRD_GRACE_MS : GRACE_MS;
   if (cache.get(key)?.deleting) await awaitGone(context, refOf(object));
   // A replacement may have been cut short. Before a first apply, no pod can be ours.
   if (!cache.get(key) && record.objects[key]?.hash) await clearStrandedPods(context, desired);
@@ -63,7 +67,7 @@ async function applyObject(context: StepContext, action: Apply, deadline: number
       mends += mend ? 1 : 0;
       if (mend) continue;
       if (context.rolloutsPending()) lastHope = clock.elapsed();
-      const isEarly = ['early', 'no-namespace'].includes(classify(error).is) && clock.elapsed() - lastHope < GRACE_MS;
+      const isEarly = ['early', 'no-namespace'].includes(classify(error).is) && clock.elapsed() - lastHope < graceMs;
       if (!(isEarly || context.lag.mayExplain(error, key)) || clock.elapsed() > deadline) {
         const { kind, reason, details } = rejected(desired, error, redactor);
         // With its rival deleted, the release has changed something that only a rollback brings back.

@@ -3,9 +3,8 @@ import type { ApiError } from '../cluster/errors.ts';
 import { hasStatus, isRefusal, isTooLarge, unless } from '../cluster/errors.ts';
 import type { KubeObject } from '../kube/object.ts';
 import { groupOf, refOf } from '../kube/object.ts';
-import { isRecord } from '../lib/json.ts';
+import { at } from '../lib/json.ts';
 import type { FieldSet } from '../plan/fields.ts';
-import { leaves, valueAt } from '../plan/fields.ts';
 import { afterApply, dropLeftovers } from '../plan/merge.ts';
 import type { Takeover } from '../plan/ownership.ts';
 import { ourFields, takeOver, UPDATE_MANAGER } from '../plan/ownership.ts';
@@ -23,7 +22,7 @@ export async function writeObject(cluster: Cluster, prepared: Prepared, dryRun =
   const guarded = current && body.metadata.resourceVersion ? withVersionOf(body, current) : body;
   try {
     const applied = await cluster.apply(guarded, { dryRun });
-    if (!dryRun && prepared.exists && lostEmptyValue(body, applied))
+    if (!dryRun && prepared.exists && lostEmptyValue(body, applied, isBuiltInGroup(groupOf(body.apiVersion))))
       return await cluster.apply(body.metadata.resourceVersion ? withVersionOf(body, applied) : body);
     // In a dry run the takeover has not happened, so the apply has left what it would remove.
     if (!dryRun || !current || !takeover?.removes) return applied;
@@ -43,14 +42,13 @@ export async function writeObject(cluster: Cluster, prepared: Prepared, dryRun =
 }
 
 /** An apply removes a map or list with its last entry, although git states it as empty. A second apply puts it there. */
-function lostEmptyValue(body: KubeObject, applied: KubeObject): boolean {
-  const isBuiltIn = isBuiltInGroup(groupOf(body.apiVersion));
-  return leaves(ourFields(applied)?.fieldsV1 ?? {}).some((path) => {
-    const stated = valueAt(body, path);
-    // A built-in kind never stores an empty list, or empty labels or annotations.
-    const isStored = !path.includes('f:metadata') && (isRecord(stated) || (Array.isArray(stated) && !isBuiltIn));
-    return isStored && valueAt(applied, path) === undefined;
-  });
+function lostEmptyValue(stated: unknown, applied: unknown, isBuiltIn: boolean): boolean {
+  if (typeof stated !== 'object' || stated === null) return false;
+  // A built-in kind never stores an empty list, or empty labels or annotations.
+  if (applied === undefined) return !(isBuiltIn && Array.isArray(stated));
+  return Object.entries(stated).some(
+    ([name, value]) => name !== 'metadata' && lostEmptyValue(value, at(applied, name), isBuiltIn),
+  );
 }
 
 function mayPassAsUpdate(error: unknown): error is ApiError {
