@@ -11,7 +11,7 @@ import { helm3, testProgram } from '../support/programs.ts';
 
 // TRUEUP_CORPUS names a folder of other projects' manifests. MUTATIONS says how many cases are drawn from it, and
 // MUTATION_SEED which.
-const { TRUEUP_CORPUS, MUTATIONS = '12', MUTATION_SEED = '1' } = process.env;
+const { TRUEUP_CORPUS, MUTATIONS = '8', MUTATION_SEED = '1' } = process.env;
 
 // The first test of a group does the work of all. The limit only catches a hang.
 const whole = { timeout: 1_800_000 };

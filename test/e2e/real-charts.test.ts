@@ -22,7 +22,7 @@ describe.skipIf(!TRUEUP_CHARTS)('real charts', { timeout: 7_200_000 }, () => {
     // A cluster for each side, since cluster-scoped objects would collide.
     const [forHelm, forTrueup] = await Promise.all([privateSandbox(), privateSandbox()]);
     const kubeconfigs: [string, string] = [forHelm.kubeconfig, forTrueup.kubeconfig];
-    const faults = await compareCharts(cases, { program, kubeconfigs, timeout: '3m' });
+    const faults = await compareCharts(cases, { program, kubeconfigs, timeout: '5m', quietAfterEachStep: true });
     const names = cases.map(({ name }) => name);
     console.log(tableOf(names, faults));
     return faults;

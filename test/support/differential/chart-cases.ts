@@ -17,6 +17,7 @@ export const HELM_4_CASES: ChartCase[] = [
 ];
 
 const repeats = `
+password: given
 env: [{name: OPTS, value: -Xmx1g}, {name: OPTS, value: $(OPTS) -Dfoo=1}]
 ports: [{name: http, containerPort: 8080}, {name: metrics, containerPort: 8080}]
 `;

@@ -7,7 +7,7 @@ import { Faults, NO_CASE } from './each-case.ts';
 import { helmAt } from './helm.ts';
 import { isHookRun, watchHookRuns } from './hooks.ts';
 import { judgeStep } from './judge-step.ts';
-import { discover, readDeployed } from './live.ts';
+import { discover, isBuiltIn, readDeployed } from './live.ts';
 import { trueupSide } from './trueup.ts';
 
 export interface ChartCase {
@@ -36,9 +36,11 @@ async function prepare(cases: ChartCase[], kubeconfig: string, namespace?: strin
     return stated ?? guess()?.name;
   }
 
+  // In a shared cluster the custom kinds are those of other tests.
+  const builtIn = namespace && (await discover(kube, isBuiltIn));
+
   async function read() {
-    // In a shared cluster the custom kinds are those of other tests.
-    const kinds = await discover(kube, (group) => !namespace || !group.includes('.') || group.endsWith('.k8s.io'));
+    const kinds = builtIn || (await discover(kube));
     const objects = new Map([...(await readDeployed(kube, kinds, namespace))].filter(([, each]) => !isHookRun(each)));
     return { namespace, objects, runs: takeRuns() };
   }
@@ -61,9 +63,14 @@ function componentOf({ name }: ChartCase, { chart, values }, trueup, namespace: 
  */
 export async function compareCharts(
   cases: ChartCase[],
-  options: { program: string; kubeconfigs: [helm: string, trueup: string]; timeout?: string },
+  options: {
+    program: string;
+    kubeconfigs: [helm: string, trueup: string];
+    timeout?: string;
+    quietAfterEachStep?: boolean;
+  },
 ) {
-  const { program, kubeconfigs, timeout } = options;
+  const { program, kubeconfigs, timeout, quietAfterEachStep } = options;
   const helm = helmAt(program, kubeconfigs[0]);
   const env = { PATH: dirname(program) + delimiter + process.env.PATH };
   const trueup = trueupSide({ kubeconfig: kubeconfigs[1], env, timeout });
@@ -105,7 +112,9 @@ export async function compareCharts(
       for (const fault of await compareRelease(now, ours, earlier.get(name))) found.push([name, fault]);
       earlier.set(name, now);
     }
-    await judgeStep(faults, step, trueup, ill, found);
+    // Each sync renders every chart again, which is most of the cost.
+    const isLast = cases.every(({ steps }) => !steps[step + 1]);
+    judgeStep(faults, step, { ill, found, again: isLast || quietAfterEachStep ? await trueup.syncAgain() : undefined });
   }
   return faults;
 }

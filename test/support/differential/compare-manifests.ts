@@ -4,7 +4,7 @@ import { Faults } from './each-case.ts';
 import { GADGET_GROUP, installGadgets } from './gadgets.ts';
 import { judgeStep } from './judge-step.ts';
 import { kubectlApplier } from './kubectl.ts';
-import { discover, keyOf, readDeployed } from './live.ts';
+import { discover, isBuiltIn, keyOf, readDeployed } from './live.ts';
 import { normalise } from './normalise.ts';
 import { trueupSide } from './trueup.ts';
 
@@ -23,8 +23,6 @@ export interface ManifestCase {
   /** kubectl's patches may lose or leave something, so a field may also be as it is in a newly created object. */
   patchMayErr?: boolean;
 }
-
-const isBuiltIn = (group: string) => !group.includes('.') || group.endsWith('.k8s.io');
 
 /** Takes the cases through `kubectl apply` in one namespace, and through `trueup sync` in another. */
 export async function compareManifests(cases: ManifestCase[]) {
@@ -95,7 +93,7 @@ export async function compareManifests(cases: ManifestCase[]) {
     if (step === 1) await playControllers();
     const due = await throughKubectl(step);
     const ill = await throughTrueup(due, step);
-    await judgeStep(faults, step, trueup, ill, await compare(due, step));
+    judgeStep(faults, step, { ill, found: await compare(due, step), again: await trueup.syncAgain() });
   }
   return faults;
 }

@@ -3,6 +3,8 @@ const DEPLOYERS = ['trueup', 'helm', 'kubectl-client-side-apply'];
 /** Kinds that no input has, or that show another kind's objects a second time. */
 const NOT_DEPLOYED = /^(events|leases|nodes|replicasets|controllerrevisions|componentstatuses|ipaddresses)$/;
 
+export const isBuiltIn = (group: string) => !group.includes('.') || group.endsWith('.k8s.io');
+
 export function keyOf({ kind, metadata }, withNamespace = false) {
   return `${kind} ${withNamespace && metadata.namespace ? `${metadata.namespace}/` : ''}${metadata.name}`;
 }

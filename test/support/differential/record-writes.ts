@@ -15,9 +15,15 @@ export async function explainRecordWrites(kube, stack: string) {
   const before = new Map(pages.flatMap(recordsIn).map((record) => [record.name, record]));
   return (body: string) =>
     recordsIn(JSON.parse(body)).map((record) => {
-      const changes = differences(before.get(record.name), record).map(
+      const changes = differences(before.get(record.name), record);
+      const words = changes.map(
         ({ path, expected, actual }) => `${path} from ${JSON.stringify(expected)} to ${JSON.stringify(actual)}`,
       );
-      return { component: record.name, what: `its record: ${changes.join(', ').slice(0, 600) || 'unchanged'}` };
+      return {
+        component: record.name,
+        what: `its record: ${words.join(', ').slice(0, 600) || 'unchanged'}`,
+        // The message quotes the objects' status, which controllers go on changing between two syncs.
+        isNews: changes.length === 1 && changes[0].path === '/message',
+      };
     });
 }

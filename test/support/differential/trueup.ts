@@ -37,6 +37,7 @@ export function trueupSide({ kubeconfig = inject('kubeconfig'), env = {}, timeou
           const component = /"trueup\.dev\/component":"([^"]+)"/.exec(body)?.[1];
           return records.length > 0 ? records : [{ component, what: `${method} ${url.split('?')[0]}` }];
         })
+        .filter(({ isNews }) => !isNews)
         .map(({ component, what }) => ({ component, fault: `a further sync writes ${what}` }));
       return { ill, writes };
     },
