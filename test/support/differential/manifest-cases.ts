@@ -252,7 +252,7 @@ const EMPTIED = [
   row('empty-lists', 'an emptied list of a custom resource stays', [
     gadget({ tags: ['a'], members: [{ name: 'a' }], rules: [{ name: 'a' }] }),
     gadget({ tags: [], members: [], rules: [] }),
-    gadget({}),
+    gadget({ tags: [], members: [] }),
   ]),
   row('empty-pod', 'emptied parts of a pod stay as with kubectl', [
     web(
