@@ -186,7 +186,11 @@ export class Cluster {
     await unless([409], this.create(namespace));
   }
 
-  private write(ref: ObjectRef, request: ApiRequest, { dryRun, fieldManager = FIELD_MANAGER, ...options }: WriteOptions): Promise<KubeObject> {
+  private write(
+    ref: ObjectRef,
+    request: ApiRequest,
+    { dryRun, fieldManager = FIELD_MANAGER, ...options }: WriteOptions,
+  ): Promise<KubeObject> {
     this.guard(ref);
     const query = {
       ...request.query,

@@ -137,7 +137,8 @@ export class ComponentReconciler implements RunScope {
       this.gates.advanced(name);
     }
     if (result.state === 'failed' && run.attempted)
-      for (const user of index.components.values()) if (index.operatorsOf(user).includes(name)) this.queue.add(user.name);
+      for (const user of index.components.values())
+        if (index.operatorsOf(user).includes(name)) this.queue.add(user.name);
     if (records.components.has(name) || result.requeue) this.requeue(name, result);
   }
 

@@ -67,7 +67,9 @@ function finish(
     members: membersOf(name, enabled, units, workloads),
     manifests,
     hooks,
-    warnings: enabled ? [...(definition.warnings ?? []), ...(found.warnings ?? []), ...warnings, ...names.warnings] : [],
+    warnings: enabled
+      ? [...(definition.warnings ?? []), ...(found.warnings ?? []), ...warnings, ...names.warnings]
+      : [],
     problems: enabled ? [...definition.problems, ...ofUnits, ...found.problems, ...problems, ...names.problems] : [],
     unread: found.unread,
     unreadCredentials,
