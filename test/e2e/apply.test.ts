@@ -187,7 +187,7 @@ test('a changed Job is made again, and one that its TTL removed is not', async (
 test('large objects, odd and long names, and unknown fields reach the server as they are', async () => {
   const s = scenario({}, { name: `t${Math.random().toString(36).slice(2)}`.padEnd(63, 'x') });
   const { crd, widget, path } = widgets(s.name);
-  const custom = { ...widget('odd'), spec: { from: [{ Default: null, enum: ['A'] }], 'x.y/z': 0.5, empty: {} } };
+  const custom = { ...widget('odd'), spec: { from: [{ Default: false, enum: ['A'] }], 'x.y/z': 0.5, empty: {} } };
   const role = {
     apiVersion: 'rbac.authorization.k8s.io/v1',
     kind: 'Role',
