@@ -42,7 +42,7 @@ test('the packed package installs offline, carries its licences and deploys a sa
 
   const installed = join(home, 'node_modules/trueup');
   expect(readdirSync(installed).toSorted()).toEqual(
-    ['LICENSE', 'README.md', 'config', 'dist', 'docs', 'package.json', 'samples'].toSorted(),
+    ['CHANGELOG.md', 'LICENSE', 'README.md', 'config', 'dist', 'docs', 'package.json', 'samples'].toSorted(),
   );
   const licences = readFileSync(join(installed, 'dist/THIRD-PARTY-LICENSES.txt'), 'utf8');
   for (const name of ['@kubernetes/client-node', 'handlebars', 'js-yaml', 'pino', 'sonic-boom'])

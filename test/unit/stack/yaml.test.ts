@@ -178,7 +178,9 @@ describe('properties', () => {
 const corpus = process.env.TRUEUP_CORPUS;
 
 test.skipIf(!corpus)('every file of the corpus parses, dumps and has places', () => {
-  const files = readdirSync(corpus, { recursive: true }).filter((file) => /\.(ya?ml|json)$/.test(file));
+  // Of a chart's files, only its values and its Chart.yaml have to be YAML.
+  const isYaml = (file) => (file.includes('/charts/') ? /\/(values|Chart)\.yaml$/ : /\.(ya?ml|json)$/).test(file);
+  const files = readdirSync(corpus, { recursive: true }).filter(isYaml);
   expect(files.length).toBeGreaterThan(0);
   for (const file of files) {
     const text = decodeText(readFileSync(join(corpus, file)), file);
