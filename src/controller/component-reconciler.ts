@@ -2,7 +2,7 @@ import { isOutage, NoAnswer, TermEnded } from '../cluster/errors.ts';
 import { backoff } from '../lib/backoff.ts';
 import { UserError } from '../lib/errors.ts';
 import type { PlanInput } from '../plan/input.ts';
-import { type Moves, planMoves } from '../plan/moves.ts';
+import { planMoves } from '../plan/moves.ts';
 import { hasRemains } from '../plan/record.ts';
 import type { DesiredStack } from '../render/desired.ts';
 import { isSuspended } from '../state/status.ts';
@@ -76,12 +76,12 @@ export class ComponentReconciler implements RunScope {
     const idle = new Set(options.everything ? [...all].filter((name) => !queue.isBusy(name)) : []);
     await queue.exclusive(interrupted, async () => {
       for (const stage of planMoves(input.index, input.records, options.everything ? undefined : changed))
-        await updateAll(clients, stage);
+        await clients.records.updateAll(stage);
       const [pruning] = await Promise.all([
         decidePruning(clients, input, stack, options.allowPrune),
         options.everything && watchRecorded(clients),
       ]);
-      await updateAll(clients, planHolds(input, pruning));
+      await clients.records.updateAll(planHolds(input, pruning));
       this.current = { input, pruning, options, stack };
       onAdopted?.();
       for (const name of this.faults.keys()) if (!all.has(name)) this.faults.delete(name);
@@ -196,8 +196,4 @@ function differs(a: PlanInput, b: PlanInput, name: string): boolean {
     a.index.components.get(name)?.hash !== b.index.components.get(name)?.hash ||
     a.broken.get(name) !== b.broken.get(name)
   );
-}
-
-async function updateAll({ records }: Clients, changes: Moves[number]): Promise<void> {
-  await Promise.all(changes.map(([name, change]) => records.update(name, change)));
 }

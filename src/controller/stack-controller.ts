@@ -107,7 +107,7 @@ export class StackController implements Controller {
       await revisions.begin(input.revision, options, since);
       this.warn(stack);
       try {
-        await Promise.all(changes.map(([name, change]) => session.records.update(name, change)));
+        await session.records.updateAll(changes);
         await this.patiently(() => this.adopt(input, stack, source.origin, { ...options, everything }));
       } catch (error) {
         revisions.fail(error);

@@ -120,6 +120,11 @@ export class Records {
     return this.pages.write(name, () => this.revise(name));
   }
 
+  /** Several components at once, so that those on one page share a write. */
+  async updateAll(changes: readonly (readonly [string, RecordChange])[]): Promise<void> {
+    await Promise.all(changes.map(([name, change]) => this.update(name, change)));
+  }
+
   note(name: string, fact: RecordChange): void {
     this.apply(name, [fact]);
     this.unsaved.set(name, (this.unsaved.get(name) ?? 0) + 1);

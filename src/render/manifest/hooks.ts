@@ -42,6 +42,14 @@ const EVENTS: ReadonlyMap<string, readonly [Stage, Occasions]> = new Map([
 const SUPPORT =
   /^(\/(ServiceAccount|ConfigMap|Secret)|rbac\.authorization\.k8s\.io\/.*|networking\.k8s\.io\/NetworkPolicy)$/;
 
+// The name is a label's value, and a stage and a number may follow.
+const STEM_LENGTH = 52;
+
+/** What is left of a hook's name in the name of its job. */
+export function hookStem({ metadata }: KubeObject): string {
+  return metadata.name.slice(0, STEM_LENGTH).replace(/^[^a-z0-9]+|[^a-z0-9]+$/gi, '') || 'hook';
+}
+
 function weightOf({ object, place }: Manifest, problems: Problem[]): number {
   const written = (key: string): string | undefined =>
     stringAt(object, 'metadata', 'annotations', key)?.trim() || undefined;

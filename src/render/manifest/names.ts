@@ -2,6 +2,7 @@ import { nameFault } from '../../kube/name-rules.ts';
 import { ANNOTATION } from '../../kube/names.ts';
 import type { KubeObject } from '../../kube/object.ts';
 import type { Problem } from '../../stack/problem.ts';
+import { hookStem } from './hooks.ts';
 import type { Manifest } from './objects.ts';
 
 /** A versioned object reaches the cluster with a hash after its name, so the end of the name is not judged. */
@@ -13,8 +14,7 @@ function asApplied(object: KubeObject): KubeObject {
 /** A hook's Job gets a name that is cut to size and trimmed, so only the characters inside it are judged. */
 function asRun(object: KubeObject): KubeObject {
   if (object.kind !== 'Job') return object;
-  const name = object.metadata.name.slice(0, 52).replace(/^[^a-z\d]+|[^a-z\d]+$/gi, '') || 'hook';
-  return { ...object, metadata: { ...object.metadata, name } };
+  return { ...object, metadata: { ...object.metadata, name: hookStem(object) } };
 }
 
 /** The names and namespaces that Kubernetes would refuse, among the manifests that are applied and the hooks that run. */
